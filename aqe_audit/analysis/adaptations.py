@@ -1,19 +1,19 @@
 """What AQE did to a plan. None of it is a finding."""
 
 from aqe_audit.analysis.facts import Earlier, Facts
-from aqe_audit.analysis.outline import Spot
+from aqe_audit.analysis.outline import PlanStep
 
 JOIN_MOVES = ("skew-split", "join-switch")
 
 
 def adaptations(facts: Facts) -> tuple[str, ...]:
-    spots = facts.final.spots
-    removed = {spot.family for spot in _removed(facts.initial)} if facts.initial else set()
+    steps = facts.final.steps
+    removed = {step.family for step in _removed(facts.initial)} if facts.initial else set()
     found = {
-        "coalesce": any(s.family == "shuffle-read" and "coalesced" in s.node.detail for s in spots),
-        "skew-split": any(map(facts.split, spots)),
-        "join-switch": any(map(facts.switched, spots)),
-        "empty-input": any(spot.empty and _emptied(facts.initial, spot) for spot in spots),
+        "coalesce": any(s.family == "shuffle-read" and "coalesced" in s.node.detail for s in steps),
+        "skew-split": any(map(facts.split, steps)),
+        "join-switch": any(map(facts.switched, steps)),
+        "empty-input": any(step.empty and _emptied(facts.initial, step) for step in steps),
         "shuffle-removed": "shuffle" in removed,
         "sort-removed": "sort" in removed,
     }
@@ -21,31 +21,31 @@ def adaptations(facts: Facts) -> tuple[str, ...]:
 
 
 def unexercised(facts: Facts, made: tuple[str, ...]) -> tuple[str, ...]:
-    spots = facts.initial.outline.spots if facts.initial else facts.final.spots
-    if not facts.adaptive or not any(spot.family == "join" for spot in spots):
+    steps = facts.initial.outline.steps if facts.initial else facts.final.steps
+    if not facts.adaptive or not any(step.family == "join" for step in steps):
         return ()
     return tuple(move for move in JOIN_MOVES if move not in made)
 
 
-def _emptied(initial: Earlier | None, spot: Spot) -> bool:
-    planned = initial.pairing.before.get(spot) if initial else None
+def _emptied(initial: Earlier | None, step: PlanStep) -> bool:
+    planned = initial.pairing.before.get(step) if initial else None
     return planned is None or not planned.empty
 
 
-def _removed(initial: Earlier) -> list[Spot]:
+def _removed(initial: Earlier) -> list[PlanStep]:
     """Shuffles and sorts that are gone while their input lives on, other than for a join."""
     kept = initial.pairing.after
     removed = []
-    for spot in initial.outline.spots:
-        if spot.family not in ("shuffle", "sort") or spot in kept:
+    for step in initial.outline.steps:
+        if step.family not in ("shuffle", "sort") or step in kept:
             continue
-        below: Spot | None = spot
+        below: PlanStep | None = step
         while below is not None and below not in kept and below.family in ("shuffle", "sort"):
             below = below.inputs[0] if below.inputs else None
-        join = spot.consumer if spot.consumer and spot.consumer.family == "join" else None
+        join = step.consumer if step.consumer and step.consumer.family == "join" else None
         for_another_join = join is not None and (
             join not in kept or kept[join].kind.spark_name != join.kind.spark_name
         )
         if below in kept and not for_another_join:
-            removed.append(spot)
+            removed.append(step)
     return removed

@@ -4,18 +4,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from aqe_audit.analysis.facts import Facts, skewed_read
-from aqe_audit.analysis.outline import Spot
+from aqe_audit.analysis.outline import PlanStep
 
 
 @dataclass(frozen=True)
 class Chain:
     """Connected Spark operators, parents first."""
 
-    members: tuple[Spot, ...]
+    members: tuple[PlanStep, ...]
     fallen: bool
     """Whether they fell, or were added beside fallen ones. If not, they never were native."""
 
-    def feeders(self) -> Iterator[tuple[Spot, Spot]]:
+    def feeders(self) -> Iterator[tuple[PlanStep, PlanStep]]:
         """Each member with each of its inputs from outside the chain."""
         inside = set(self.members)
         for member in self.members:
@@ -24,10 +24,10 @@ class Chain:
                     yield member, feeder
 
 
-def past_jvm_shuffles(spot: Spot) -> Spot:
-    while spot.kind.jvm_shuffle and len(spot.inputs) == 1:
-        spot = spot.inputs[0]
-    return spot
+def past_jvm_shuffles(step: PlanStep) -> PlanStep:
+    while step.kind.jvm_shuffle and len(step.inputs) == 1:
+        step = step.inputs[0]
+    return step
 
 
 def find_chains(facts: Facts) -> list[Chain]:
@@ -38,41 +38,41 @@ def find_chains(facts: Facts) -> list[Chain]:
     """
     chains = []
     for run in _connected_runs(facts):
-        fallen = {spot for spot in run if facts.fell(spot)}
+        fallen = {step for step in run if facts.fell(step)}
         if fallen:
-            fallen.update(spot for spot in run if facts.added(spot))
+            fallen.update(step for step in run if facts.added(step))
         for is_fallen in (True, False):
-            if members := tuple(spot for spot in run if (spot in fallen) == is_fallen):
+            if members := tuple(step for step in run if (step in fallen) == is_fallen):
                 chains.append(Chain(members, is_fallen))
     return chains
 
 
-def _connected_runs(facts: Facts) -> list[list[Spot]]:
-    runs: dict[Spot, list[Spot]] = {}
-    head: dict[Spot, Spot] = {}
-    for spot in facts.final.spots:
-        if not spot.on_spark:
+def _connected_runs(facts: Facts) -> list[list[PlanStep]]:
+    runs: dict[PlanStep, list[PlanStep]] = {}
+    head: dict[PlanStep, PlanStep] = {}
+    for step in facts.final.steps:
+        if not step.on_spark:
             continue
-        above = spot.consumer
+        above = step.consumer
         while above is not None and above.kind.jvm_shuffle:
             above = above.consumer
         if above in head:
-            head[spot] = head[above]
+            head[step] = head[above]
         elif above is not None and (facts.split(above) or facts.switched(above)):
-            head[spot] = above
+            head[step] = above
         else:
-            head[spot] = spot
-        runs.setdefault(head[spot], []).append(spot)
+            head[step] = step
+        runs.setdefault(head[step], []).append(step)
     return list(runs.values())
 
 
-def cache_feeds(chain: Chain) -> list[tuple[Spot, Spot]]:
+def cache_feeds(chain: Chain) -> list[tuple[PlanStep, PlanStep]]:
     """Members that read a cache directly or through a JVM shuffle, each with its scan."""
     feeds = ((member, past_jvm_shuffles(feeder)) for member, feeder in chain.feeders())
     return [(member, scan) for member, scan in feeds if scan.family == "cache"]
 
 
-def find_causes(chain: Chain) -> list[Spot]:
+def find_causes(chain: Chain) -> list[PlanStep]:
     """What directly feeds the chain's lowest operators, and cache stages and split reads."""
     inside = set(chain.members)
     causes = [scan.through("cache-stage") or scan for _, scan in cache_feeds(chain)]
@@ -89,5 +89,5 @@ def find_causes(chain: Chain) -> list[Spot]:
     return list(dict.fromkeys(causes))
 
 
-def _as_seen_from_above(feeder: Spot) -> Spot:
+def _as_seen_from_above(feeder: PlanStep) -> PlanStep:
     return feeder.through("shuffle-read") or feeder.through("stage") or feeder

@@ -94,7 +94,7 @@ def _fold(known: Entry, other: Entry) -> Entry:
 def _caches_read(facts: Facts) -> Iterator[Capture]:
     """A capture for the plan inside each cache that has been filled."""
     capture = facts.capture
-    for scan in facts.final.spots:
+    for scan in facts.final.steps:
         final = cached_plan(scan, facts.engine) if scan.family == "cache" else None
         if final is None or final.unfinished or capture.outcome == "unfinished":
             continue

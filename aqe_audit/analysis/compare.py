@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 
 from msgspec.structs import replace
 
-from aqe_audit.analysis.outline import Outline, Spot
+from aqe_audit.analysis.outline import Outline, PlanStep
 from aqe_audit.analysis.pairing import Pairing
 from aqe_audit.analysis.rows import unflatten
 from aqe_audit.engines import ENGINES
@@ -34,8 +34,8 @@ def compare(before: Report, after: Report, *, allow_incomplete: bool = False) ->
     )
     changes = tuple(change(old, new) for old, new in pairs if old.complete and new.complete)
     if not changes:
-        step = "Queries pair by the name that their author gave them, else by their plan."
-        problems.append(Problem("No query of one side is whole on the other.", step, fatal=True))
+        hint = "Queries pair by the name that their author gave them, else by their plan."
+        problems.append(Problem("No query of one side is whole on the other.", hint, fatal=True))
     blocked = any(problem.fatal or not allow_incomplete for problem in problems)
     exit_code = 2 if blocked else int(any(each.lost for each in changes))
     return Comparison(
@@ -80,7 +80,7 @@ def pair_entries(
 def change(before: Entry, after: Entry) -> Change:
     later = _outline(after)
     partners = Pairing(_outline(before), later).before
-    pairs = [(partners[new], new) for new in later.spots if new.counted and new in partners]
+    pairs = [(partners[new], new) for new in later.steps if new.counted and new in partners]
     return Change(
         name=after.name,
         phase=after.phase,
@@ -94,7 +94,7 @@ def change(before: Entry, after: Entry) -> Change:
             for old, new in pairs
             if new.family == "join" and old.kind.spark_name != new.kind.spark_name
         ),
-        added=_operators((None, new) for new in later.spots if new.counted and new not in partners),
+        added=_operators((None, new) for new in later.steps if new.counted and new not in partners),
         shuffles=after.work.shuffles - before.work.shuffles,
         sorts=after.work.sorts - before.work.sorts,
     )
@@ -123,7 +123,7 @@ def _outline(entry: Entry) -> Outline:
     return Outline(unflatten(rows), ENGINES.get(entry.environment.engine or ""))
 
 
-def _operators(pairs: Iterable[tuple[Spot | None, Spot]]) -> tuple[Operator, ...]:
+def _operators(pairs: Iterable[tuple[PlanStep | None, PlanStep]]) -> tuple[Operator, ...]:
     return tuple(
         Operator(old.node.name if old else None, new.node.name, new.family) for old, new in pairs
     )

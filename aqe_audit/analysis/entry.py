@@ -8,7 +8,7 @@ from aqe_audit.analysis.adaptations import adaptations, unexercised
 from aqe_audit.analysis.facts import Facts
 from aqe_audit.analysis.findings import observe, to_finding
 from aqe_audit.analysis.fingerprint import fingerprint
-from aqe_audit.analysis.outline import Outline, Spot
+from aqe_audit.analysis.outline import Outline, PlanStep
 from aqe_audit.analysis.relations import cache_label, leaves, table_name
 from aqe_audit.analysis.rows import flatten
 from aqe_audit.engines import ENGINES, NO_ENGINE, Engine, engine_from_plan
@@ -56,9 +56,9 @@ def to_entry(capture: Capture, facts: Facts | None) -> Entry:
 
 
 def _with_plans(entry: Entry, facts: Facts) -> Entry:
-    capture, spots = facts.capture, facts.final.spots
+    capture, steps = facts.capture, facts.final.steps
     complete = capture.outcome == "finished" and not any(
-        spot.node.unfinished for spot in facts.final.main.spots
+        step.node.unfinished for step in facts.final.main.steps
     )
     observations = observe(facts, complete)
     coverage = Coverage(
@@ -66,10 +66,10 @@ def _with_plans(entry: Entry, facts: Facts) -> Entry:
     )
     digest = fingerprint(facts.initial.outline if facts.initial else facts.final)
     made = adaptations(facts)
-    families = Counter(spot.family for spot in spots)
+    families = Counter(step.family for step in steps)
     tables = (
         cache_label(leaf, facts.engine) if leaf.family == "cache" else table_name(leaf)
-        for leaf in leaves(spots)
+        for leaf in leaves(steps)
     )
     return replace(
         entry,
@@ -84,7 +84,7 @@ def _with_plans(entry: Entry, facts: Facts) -> Entry:
         fingerprint=digest,
         complete=complete,
         tables=tuple(sorted(set(filter(None, tables)))),
-        on_spark=dict(sorted(Counter(spot.family for spot in spots if spot.on_spark).items())),
+        on_spark=dict(sorted(Counter(step.family for step in steps if step.on_spark).items())),
         unexercised=unexercised(facts, made) if complete else (),
         work=Work(
             shuffles=families["shuffle"],
@@ -99,9 +99,9 @@ def _with_plans(entry: Entry, facts: Facts) -> Entry:
 def _verdict(facts: Facts) -> Verdict:
     if facts.engine is None:
         return "unchecked"
-    if any(map(facts.fell, facts.final.spots)):
+    if any(map(facts.fell, facts.final.steps)):
         return "regressed"
-    return "partial" if any(spot.on_spark for spot in facts.final.spots) else "native"
+    return "partial" if any(step.on_spark for step in facts.final.steps) else "native"
 
 
 def _note(facts: Facts, final: Counts, complete: bool) -> str | None:
@@ -128,7 +128,7 @@ def _note(facts: Facts, final: Counts, complete: bool) -> str | None:
 
 
 def _counts(outline: Outline) -> Counts:
-    native = [spot.kind.native for spot in outline.spots if spot.counted]
+    native = [step.kind.native for step in outline.steps if step.counted]
     return Counts(native=sum(native), spark=len(native) - sum(native))
 
 
@@ -144,13 +144,13 @@ def _failure(capture: Capture) -> Failure | None:
 def _spark_task_ms(facts: Facts) -> int | None:
     if not any(stage.metric_ids for stage in facts.capture.stages):
         return None
-    metrics = {metric for spot in facts.final.spots if spot.on_spark for metric in _metrics(spot)}
+    metrics = {metric for step in facts.final.steps if step.on_spark for metric in _metrics(step)}
     return sum(s.task_ms for s in facts.capture.stages if not metrics.isdisjoint(s.metric_ids))
 
 
-def _metrics(spot: Spot) -> tuple[int, ...]:
+def _metrics(step: PlanStep) -> tuple[int, ...]:
     """A node without metrics, such as a Project, is placed by the nearest one above it."""
-    nearest: Spot | None = spot
+    nearest: PlanStep | None = step
     while nearest is not None and not nearest.node.metric_ids:
         nearest = nearest.parent
     return nearest.node.metric_ids if nearest else ()

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from aqe_audit.analysis.outline import Outline, Spot, lacks_initial
+from aqe_audit.analysis.outline import Outline, PlanStep, lacks_initial
 from aqe_audit.analysis.pairing import ADDED_FAMILIES, Pairing
 from aqe_audit.engines import Engine
 from aqe_audit.plan import Capture, Node
@@ -28,21 +28,21 @@ class Facts:
         self.initial = self._initial(final)
         self.reference = self._reference(final)
 
-    def partner(self, spot: Spot) -> Spot | None:
+    def partner(self, step: PlanStep) -> PlanStep | None:
         """The same operator in the reference."""
-        return self.reference.pairing.before.get(spot) if self.reference else None
+        return self.reference.pairing.before.get(step) if self.reference else None
 
-    def fell(self, spot: Spot) -> bool:
-        partner = self.partner(spot)
-        return spot.on_spark and partner is not None and partner.kind.native
+    def fell(self, step: PlanStep) -> bool:
+        partner = self.partner(step)
+        return step.on_spark and partner is not None and partner.kind.native
 
-    def added(self, spot: Spot) -> bool:
-        return self.partner(spot) is None and spot.family in ADDED_FAMILIES
+    def added(self, step: PlanStep) -> bool:
+        return self.partner(step) is None and step.family in ADDED_FAMILIES
 
-    def has_reference(self, spot: Spot) -> bool:
-        return self.reference is not None and spot.scope in self.reference.pairing.scopes
+    def has_reference(self, step: PlanStep) -> bool:
+        return self.reference is not None and step.scope in self.reference.pairing.scopes
 
-    def switched(self, join: Spot) -> bool:
+    def switched(self, join: PlanStep) -> bool:
         """Whether AQE changed this join's strategy."""
         earlier = self.initial or self.reference
         planned = earlier.pairing.before.get(join) if earlier else None
@@ -56,7 +56,7 @@ class Facts:
             return "Broadcast" in old
         return old != new
 
-    def split(self, join: Spot) -> bool:
+    def split(self, join: PlanStep) -> bool:
         """Whether AQE split this join for skew."""
         if join.family != "join":
             return False
@@ -73,7 +73,7 @@ class Facts:
         pairing = Pairing(outline, self.final)
         apart = [scope for scope in self.final.scopes if scope not in pairing.scopes]
         for scope in apart:
-            outline.add(scope.spots[0].node)
+            outline.add(scope.steps[0].node)
         return Earlier("initial", outline, Pairing(outline, self.final) if apart else pairing)
 
     def _reference(self, final: Node) -> Earlier | None:
@@ -90,12 +90,12 @@ class Facts:
         return Earlier("aqe-off", outline, Pairing(outline, self.final))
 
 
-def skewed_read(spot: Spot) -> Spot | None:
-    read = spot.through("shuffle-read")
+def skewed_read(step: PlanStep) -> PlanStep | None:
+    read = step.through("shuffle-read")
     return read if read is not None and "skewed" in read.node.detail else None
 
 
 def _promises_native(initial: Outline, engine: Engine) -> bool:
     if engine.initial_plan == "either":
-        return any(spot.kind.native for spot in initial.spots)
+        return any(step.kind.native for step in initial.steps)
     return engine.initial_plan == "native"

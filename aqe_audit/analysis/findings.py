@@ -1,7 +1,7 @@
 """Apply the rules, and turn what they saw into the report's findings."""
 
 from aqe_audit.analysis.facts import Facts
-from aqe_audit.analysis.outline import STAGES, Spot
+from aqe_audit.analysis.outline import STAGES, PlanStep
 from aqe_audit.analysis.relations import cache_label, table_name
 from aqe_audit.analysis.rules import PLAN_RULES, Observation
 from aqe_audit.engines import remedies_for
@@ -26,8 +26,8 @@ def _already_certain(facts: Facts, seen: Observation) -> bool:
     return converts_ahead or all(map(_in_a_stage, seen.operators))
 
 
-def _in_a_stage(spot: Spot) -> bool:
-    above = spot.parent
+def _in_a_stage(step: PlanStep) -> bool:
+    above = step.parent
     while above is not None and above.family not in STAGES:
         above = above.parent
     return above is not None
@@ -38,30 +38,30 @@ def to_finding(facts: Facts, seen: Observation, complete: bool) -> Finding:
     return Finding(
         rule=seen.rule,
         severity=RULES[seen.rule].severity,
-        causes=tuple(dict.fromkeys(_cause(facts, spot) for spot in seen.causes)),
-        operators=tuple(_operator(facts, spot) for spot in seen.operators),
+        causes=tuple(dict.fromkeys(_cause(facts, step) for step in seen.causes)),
+        operators=tuple(_operator(facts, step) for step in seen.operators),
         remedies=remedies_for(seen.rule, facts.engine, version) if facts.engine else (),
         message=seen.message,
         provisional=not complete and RULES[seen.rule].is_fallback,
     )
 
 
-def _reason(spot: Spot) -> str | None:
+def _reason(step: PlanStep) -> str | None:
     """On one line: some engines write theirs as a list with dashes."""
-    lines = (" ".join(reason.split()).removeprefix("- ") for reason in spot.node.reasons)
+    lines = (" ".join(reason.split()).removeprefix("- ") for reason in step.node.reasons)
     return "; ".join(sorted(lines)) or None
 
 
-def _cause(facts: Facts, spot: Spot) -> Cause:
-    leaf = spot
-    if spot.family == "cache-stage":
-        inputs = spot.consumer.inputs if spot.consumer else spot.scope.roots
-        leaf = next((scan for scan in inputs if scan.through("cache-stage") is spot), spot)
+def _cause(facts: Facts, step: PlanStep) -> Cause:
+    leaf = step
+    if step.family == "cache-stage":
+        inputs = step.consumer.inputs if step.consumer else step.scope.roots
+        leaf = next((scan for scan in inputs if scan.through("cache-stage") is step), step)
     relation = cache_label(leaf, facts.engine) if leaf.family == "cache" else table_name(leaf)
-    return Cause(spot.node.name, relation, _reason(spot) or _reason(leaf))
+    return Cause(step.node.name, relation, _reason(step) or _reason(leaf))
 
 
-def _operator(facts: Facts, spot: Spot) -> Operator:
-    partner = facts.partner(spot)
+def _operator(facts: Facts, step: PlanStep) -> Operator:
+    partner = facts.partner(step)
     was = partner.node.name if partner is not None and partner.kind.native else None
-    return Operator(was, spot.node.name, spot.family, _reason(spot))
+    return Operator(was, step.node.name, step.family, _reason(step))

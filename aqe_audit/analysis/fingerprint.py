@@ -3,7 +3,7 @@
 import hashlib
 import re
 
-from aqe_audit.analysis.outline import Outline, Scope, Spot
+from aqe_audit.analysis.outline import Outline, PlanStep, Scope
 from aqe_audit.analysis.pairing import ADDED_FAMILIES
 from aqe_audit.analysis.relations import output, table_name
 
@@ -23,33 +23,33 @@ def fingerprint(plan: Outline) -> str:
 
 def _runtime_filter(scope: Scope) -> bool:
     """Spark adds these subqueries by the size of the data, not by the query's text."""
-    return "Broadcast" in scope.spots[0].node.name or any(
-        "bloom_filter_agg" in spot.node.detail[:1_000] for spot in scope.spots
+    return "Broadcast" in scope.steps[0].node.name or any(
+        "bloom_filter_agg" in step.node.detail[:1_000] for step in scope.steps
     )
 
 
 def _describe(scope: Scope) -> str:
     words: list[str] = []
-    for spot in scope.operators:
+    for step in scope.operators:
         # A partial and a final step are one logical operator.
-        if spot.family not in _PHYSICAL and [word := _word(spot)] != words[-1:]:
+        if step.family not in _PHYSICAL and [word := _word(step)] != words[-1:]:
             words.append(word)
     return " ".join(words)
 
 
-def _word(spot: Spot) -> str:
-    detail = spot.node.detail[:4_000]
-    if not spot.inputs:
-        columns = sorted(_LITERAL.sub("", name) for name, _ in output(spot))
-        return f"{spot.family}:{table_name(spot) or ''}({','.join(columns)})"
-    if spot.family == "aggregate":
+def _word(step: PlanStep) -> str:
+    detail = step.node.detail[:4_000]
+    if not step.inputs:
+        columns = sorted(_LITERAL.sub("", name) for name, _ in output(step))
+        return f"{step.family}:{table_name(step) or ''}({','.join(columns)})"
+    if step.family == "aggregate":
         # Only the outermost calls: engines move the arguments into projections.
         functions = detail[detail.rfind("[") :]
         return f"aggregate({','.join(sorted(set(_outer_calls(functions))))})"
-    if spot.family == "join":
+    if step.family == "join":
         found = _JOIN_TYPE.search(detail)
         return f"join({found[1] if found else 'Inner'})"
-    return spot.family
+    return step.family
 
 
 def _outer_calls(text: str) -> list[str]:

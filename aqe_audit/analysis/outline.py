@@ -17,18 +17,18 @@ STAGES = ("stage", "cache-stage")
 
 
 @dataclass(eq=False)
-class Spot:
+class PlanStep:
     """A node in its place. `consumer` and `inputs` look through wrappers and transitions."""
 
     node: Node
     kind: Kind
     scope: Scope = field(repr=False)
-    parent: Spot | None = field(repr=False)
-    consumer: Spot | None = field(repr=False)
+    parent: PlanStep | None = field(repr=False)
+    consumer: PlanStep | None = field(repr=False)
     depth: int
     shadow: bool
     """Inside the copy of a reused exchange: there to be paired, never counted or shown."""
-    inputs: list[Spot] = field(default_factory=list, repr=False)
+    inputs: list[PlanStep] = field(default_factory=list, repr=False)
 
     @property
     def family(self) -> str:
@@ -51,15 +51,15 @@ class Spot:
         """The `name#id` words of its text. Expression ids survive AQE's planning."""
         return frozenset(_ATTRIBUTE.findall(self.node.detail, 0, _DETAIL_READ))
 
-    def passage(self) -> Iterator[Spot]:
+    def passage(self) -> Iterator[PlanStep]:
         """The wrappers and transitions between it and its consumer, bottom up."""
         above = self.parent
         while above is not None and above is not self.consumer and above.scope is self.scope:
             yield above
             above = above.parent
 
-    def through(self, family: str) -> Spot | None:
-        return next((spot for spot in self.passage() if spot.family == family), None)
+    def through(self, family: str) -> PlanStep | None:
+        return next((step for step in self.passage() if step.family == family), None)
 
 
 @dataclass(eq=False)
@@ -68,15 +68,15 @@ class Scope:
 
     key: str | None
     """A subquery's expression id, where the source shows one."""
-    spots: list[Spot] = field(default_factory=list)
-    roots: list[Spot] = field(default_factory=list)
+    steps: list[PlanStep] = field(default_factory=list)
+    roots: list[PlanStep] = field(default_factory=list)
     adaptive: Node | None = None
     staged: bool = False
 
     @property
-    def operators(self) -> list[Spot]:
+    def operators(self) -> list[PlanStep]:
         """Operators and sources, parents first."""
-        return [spot for spot in self.spots if spot.kind.role in ("operator", "source")]
+        return [step for step in self.steps if step.kind.role in ("operator", "source")]
 
 
 def lacks_initial(node: Node) -> bool:
@@ -94,7 +94,7 @@ class Outline:
 
     def __init__(self, root: Node, engine: Engine | None, *, initial: bool = False) -> None:
         self.engine = engine
-        self.spots: list[Spot] = []
+        self.steps: list[PlanStep] = []
         self.scopes = [Scope(None)]
         self._initial = initial
         self._subqueries: set[str] = set()
@@ -113,13 +113,13 @@ class Outline:
 
     def add(self, root: Node) -> None:
         """Take in the query's tree, or that of one more subquery."""
-        stack: list[tuple[Node, Spot | None]] = [(root, None)]
+        stack: list[tuple[Node, PlanStep | None]] = [(root, None)]
         while stack:
-            spot = self._place(*stack.pop())
-            if spot is not None:
-                stack.extend((child, spot) for child in reversed(self._below(spot)))
+            step = self._place(*stack.pop())
+            if step is not None:
+                stack.extend((child, step) for child in reversed(self._below(step)))
 
-    def _place(self, node: Node, parent: Spot | None) -> Spot | None:
+    def _place(self, node: Node, parent: PlanStep | None) -> PlanStep | None:
         kind = kind_of(node, self.engine)
         scope, consumer, shadow = self.main, None, False
         if parent is not None:
@@ -132,16 +132,18 @@ class Outline:
             scope, consumer = subquery, None
         if kind.family == "reuse" and self._initial and node.children:
             kind = Kind("wrapper", "reuse", kind.spark_name)
-        spot = Spot(node, kind, scope, parent, consumer, parent.depth + 1 if parent else 0, shadow)
-        self.spots.append(spot)
-        scope.spots.append(spot)
+        step = PlanStep(
+            node, kind, scope, parent, consumer, parent.depth + 1 if parent else 0, shadow
+        )
+        self.steps.append(step)
+        scope.steps.append(step)
         if kind.role in ("operator", "source"):
-            (consumer.inputs if consumer else scope.roots).append(spot)
+            (consumer.inputs if consumer else scope.roots).append(step)
         elif kind.family == "adaptive":
             scope.adaptive = scope.adaptive or node
         elif kind.family in (*STAGES, "shuffle-read"):
             scope.staged = True
-        return spot
+        return step
 
     def _open_subquery(self, node: Node) -> Scope | None:
         """A new scope, or None for a subquery that was seen before or lacks this plan."""
@@ -158,15 +160,15 @@ class Outline:
         self.scopes.append(Scope(key))
         return self.scopes[-1]
 
-    def _below(self, spot: Spot) -> tuple[Node, ...]:
-        if self._initial and spot.node.initial is not None:
-            return (spot.node.initial,)
-        if spot.family == "cache":
+    def _below(self, step: PlanStep) -> tuple[Node, ...]:
+        if self._initial and step.node.initial is not None:
+            return (step.node.initial,)
+        if step.family == "cache":
             # A cached plan is an entry of its own, but the scan's filters may hold subqueries.
-            return self._subqueries_of(spot.node)
-        if spot.family == "reused-subquery":
-            return () if spot.shadow else self._reused_by(spot.node)
-        return () if spot.kind.role == "source" else spot.node.children
+            return self._subqueries_of(step.node)
+        if step.family == "reused-subquery":
+            return () if step.shadow else self._reused_by(step.node)
+        return () if step.kind.role == "source" else step.node.children
 
     def _reused_by(self, reuse: Node) -> tuple[Node, ...]:
         """A reuse may be a subquery's only trace in the final plan.

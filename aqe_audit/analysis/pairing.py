@@ -9,7 +9,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Hashable
 
 from aqe_audit.analysis.align import align, likeness, shared
-from aqe_audit.analysis.outline import Outline, Scope, Spot
+from aqe_audit.analysis.outline import Outline, PlanStep, Scope
 from aqe_audit.analysis.relations import leaves, output
 
 # AQE and the engines add these freely, so one without a partner is no surprise.
@@ -18,10 +18,10 @@ _STRAY_CANDIDATES = 32
 
 
 class Pairing:
-    """`before[spot]` is the partner of a spot of the later plan, `after[spot]` the reverse."""
+    """`before[step]` is the partner of a step of the later plan, `after[step]` the reverse."""
 
     def __init__(self, earlier: Outline, later: Outline) -> None:
-        self.before: dict[Spot, Spot] = {}
+        self.before: dict[PlanStep, PlanStep] = {}
         self.scopes = _pair_scopes(earlier, later)
         for later_scope, earlier_scope in self.scopes.items():
             self.before.update(_ScopePairing(earlier_scope, later_scope).pairs)
@@ -45,10 +45,10 @@ def _pair_scopes(earlier: Outline, later: Outline) -> dict[Scope, Scope]:
 
 
 def _columns_read(scope: Scope) -> Hashable:
-    return frozenset(name for leaf in leaves(scope.spots) for name, _ in output(leaf))
+    return frozenset(name for leaf in leaves(scope.steps) for name, _ in output(leaf))
 
 
-def _run_from(top: Spot) -> tuple[list[Spot], Spot]:
+def _run_from(top: PlanStep) -> tuple[list[PlanStep], PlanStep]:
     """The single-input operators from here down, and the branch or leaf that ends them."""
     run = []
     while len(top.inputs) == 1:
@@ -59,9 +59,9 @@ def _run_from(top: Spot) -> tuple[list[Spot], Spot]:
 
 class _ScopePairing:
     def __init__(self, earlier: Scope, later: Scope) -> None:
-        self.pairs: dict[Spot, Spot] = {}
+        self.pairs: dict[PlanStep, PlanStep] = {}
         self._bits: dict[tuple[str, str], int] = {}
-        self._reads: dict[Spot, int] = {}
+        self._reads: dict[PlanStep, int] = {}
         self._note_columns(earlier, learn=True)
         self._note_columns(later, learn=False)
         pending = self._pair_inputs(earlier.roots, later.roots)
@@ -71,20 +71,20 @@ class _ScopePairing:
 
     def _note_columns(self, scope: Scope, *, learn: bool) -> None:
         """Give each operator the set of the earlier plan's columns read beneath it, as bits."""
-        for spot in reversed(scope.operators):
+        for step in reversed(scope.operators):
             reads = 0
-            for column in () if spot.inputs else output(spot):
+            for column in () if step.inputs else output(step):
                 if learn:
                     self._bits.setdefault(column, 1 << len(self._bits))
                 reads |= self._bits.get(column, 0)
-            for below in spot.inputs:
+            for below in step.inputs:
                 reads |= self._reads[below]
-            self._reads[spot] = reads
+            self._reads[step] = reads
 
-    def _holds(self, old: Spot, new: Spot) -> bool:
+    def _holds(self, old: PlanStep, new: PlanStep) -> bool:
         return not self._reads[new] & ~self._reads[old]
 
-    def _pair_from(self, old_top: Spot, new_top: Spot) -> list[tuple[Spot, Spot]]:
+    def _pair_from(self, old_top: PlanStep, new_top: PlanStep) -> list[tuple[PlanStep, PlanStep]]:
         old_run, old = _run_from(old_top)
         new_run, new = _run_from(new_top)
         while (survivor := self._surviving_input(old, new)) is not None:
@@ -96,7 +96,7 @@ class _ScopePairing:
         self.pairs[new] = old
         return self._pair_inputs(old.inputs, new.inputs)
 
-    def _surviving_input(self, old: Spot, new: Spot) -> Spot | None:
+    def _surviving_input(self, old: PlanStep, new: PlanStep) -> PlanStep | None:
         """If AQE dropped the branch `old`, its input that lives on as `new`."""
         if not self._reads[new]:
             # Nothing tells the inputs apart: the left one is the likelier to live on.
@@ -110,13 +110,15 @@ class _ScopePairing:
         closer = self._fits(lower, new) and shared(lower, new) > shared(old, new)
         return survivor if closer else None
 
-    def _fits(self, old: Spot, new: Spot) -> bool:
+    def _fits(self, old: PlanStep, new: PlanStep) -> bool:
         if old.family != new.family:
             return False
         pairs = self._pair_inputs(old.inputs, new.inputs)
         return len(pairs) == len(new.inputs) and all(self._holds(*pair) for pair in pairs)
 
-    def _pair_inputs(self, olds: list[Spot], news: list[Spot]) -> list[tuple[Spot, Spot]]:
+    def _pair_inputs(
+        self, olds: list[PlanStep], news: list[PlanStep]
+    ) -> list[tuple[PlanStep, PlanStep]]:
         """In order; a union may have lost some of its inputs."""
         pairs = []
         start = 0
@@ -129,12 +131,12 @@ class _ScopePairing:
     def _pair_strays(self, earlier: Scope, later: Scope) -> None:
         """AQE invents no aggregate or join, so one left over is the likest one left behind."""
         taken = set(self.pairs.values())
-        left_behind = defaultdict[str, list[Spot]](list)
-        for spot in earlier.operators:
-            if spot not in taken and spot.family not in ADDED_FAMILIES:
-                left_behind[spot.family].append(spot)
-        for spot in later.operators:
-            if spot not in self.pairs and spot.counted and left_behind[spot.family]:
-                candidates = left_behind[spot.family]
-                likes = [likeness(old, spot) for old in candidates[:_STRAY_CANDIDATES]]
-                self.pairs[spot] = candidates.pop(likes.index(max(likes)))
+        left_behind = defaultdict[str, list[PlanStep]](list)
+        for step in earlier.operators:
+            if step not in taken and step.family not in ADDED_FAMILIES:
+                left_behind[step.family].append(step)
+        for step in later.operators:
+            if step not in self.pairs and step.counted and left_behind[step.family]:
+                candidates = left_behind[step.family]
+                likes = [likeness(old, step) for old in candidates[:_STRAY_CANDIDATES]]
+                self.pairs[step] = candidates.pop(likes.index(max(likes)))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from aqe_audit.analysis.outline import Outline, Spot
+from aqe_audit.analysis.outline import Outline, PlanStep
 from aqe_audit.engines import Engine, kind_of
 from aqe_audit.plan import Node
 
@@ -13,13 +13,13 @@ _COLUMN = re.compile(r"(?:^|,)\s*([^#]*)#(\w+)")
 _LABEL_COLUMNS = 6
 
 
-def output(leaf: Spot) -> list[tuple[str, str]]:
+def output(leaf: PlanStep) -> list[tuple[str, str]]:
     """Name and expression id of each column. Spark cuts long lists short."""
     found = _OUTPUT.search(leaf.node.detail, 0, 4_000)
     return _COLUMN.findall(found[1]) if found else []
 
 
-def table_name(leaf: Spot) -> str | None:
+def table_name(leaf: PlanStep) -> str | None:
     """The name of a catalog table or a named cache. Paths are no names: they hold dates."""
     if leaf.family == "cache":
         found = _CACHE_NAME.search(leaf.node.name) or _CACHE_NAME.search(leaf.node.detail[:400])
@@ -34,11 +34,11 @@ def table_name(leaf: Spot) -> str | None:
     return None if not name or "/" in name else name
 
 
-def leaves(spots: Iterable[Spot]) -> list[Spot]:
-    return [spot for spot in spots if spot.kind.role == "source" or spot.family == "scan"]
+def leaves(steps: Iterable[PlanStep]) -> list[PlanStep]:
+    return [step for step in steps if step.kind.role == "source" or step.family == "scan"]
 
 
-def cached_plan(scan: Spot, engine: Engine | None) -> Node | None:
+def cached_plan(scan: PlanStep, engine: Engine | None) -> Node | None:
     """The plan that fills the cache, where the source shows it."""
     node = scan.node
     while kind_of(node, engine).family == "cache" or node.name == "InMemoryRelation":
@@ -49,12 +49,12 @@ def cached_plan(scan: Spot, engine: Engine | None) -> Node | None:
     return node
 
 
-def cache_label(scan: Spot, engine: Engine | None) -> str | None:
+def cache_label(scan: PlanStep, engine: Engine | None) -> str | None:
     """A cache's name; an unnamed one is called after the tables and columns that it holds."""
     if name := table_name(scan):
         return name
     plan = cached_plan(scan, engine)
-    inner = leaves(Outline(plan, engine).main.spots) if plan else []
+    inner = leaves(Outline(plan, engine).main.steps) if plan else []
     inner = [leaf for leaf in inner if leaf.family != "reuse"]
     tables = sorted({table_name(leaf) or _plain_name(leaf) for leaf in inner})
     columns = list(dict.fromkeys(name for leaf in inner or [scan] for name, _ in output(leaf)))
@@ -63,6 +63,6 @@ def cache_label(scan: Spot, engine: Engine | None) -> str | None:
     return "+".join(tables) + (f"({', '.join(columns)})" if columns else "") or None
 
 
-def _plain_name(leaf: Spot) -> str:
+def _plain_name(leaf: PlanStep) -> str:
     words = [word for word in leaf.node.name.split()[1:] if word.isalnum()]
     return words[0] if leaf.family == "scan" and words else leaf.family

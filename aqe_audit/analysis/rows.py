@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from aqe_audit.analysis.facts import Facts
-from aqe_audit.analysis.outline import Outline, Spot
+from aqe_audit.analysis.outline import Outline, PlanStep
 from aqe_audit.analysis.rules import Observation
 from aqe_audit.plan import Node
 from aqe_audit.report import RULES, Mark, PlanRow, Plans
@@ -12,9 +12,9 @@ _DETAIL_KEPT = 400
 
 
 def flatten(facts: Facts, observations: Sequence[Observation]) -> Plans:
-    marks: dict[Spot, tuple[Mark, int]] = {}
+    marks: dict[PlanStep, tuple[Mark, int]] = {}
     for index, seen in enumerate(observations):
-        marks.update((spot, ("cause", index)) for spot in seen.causes)
+        marks.update((step, ("cause", index)) for step in seen.causes)
     for index, seen in enumerate(observations):
         mark: Mark = "fell" if RULES[seen.rule].is_fallback else "spark"
         marks.update((s, (mark if s.on_spark else "downgraded", index)) for s in seen.operators)
@@ -37,28 +37,28 @@ def unflatten(rows: Sequence[PlanRow]) -> Node:
     return children[rows[0].depth][-1]
 
 
-def _shown(outline: Outline) -> dict[Spot, int]:
-    spots = (spot for spot in outline.spots if not spot.shadow)
-    return {spot: index for index, spot in enumerate(spots)}
+def _shown(outline: Outline) -> dict[PlanStep, int]:
+    steps = (step for step in outline.steps if not step.shadow)
+    return {step: index for index, step in enumerate(steps)}
 
 
 def _rows(
-    spots: Mapping[Spot, int],
-    partners: Mapping[Spot, Spot],
-    other: Mapping[Spot, int],
-    marks: Mapping[Spot, tuple[Mark, int]],
+    steps: Mapping[PlanStep, int],
+    partners: Mapping[PlanStep, PlanStep],
+    other: Mapping[PlanStep, int],
+    marks: Mapping[PlanStep, tuple[Mark, int]],
 ) -> tuple[PlanRow, ...]:
     return tuple(
         PlanRow(
-            depth=spot.depth,
-            name=spot.node.name[:_DETAIL_KEPT],
-            detail=spot.node.detail[:_DETAIL_KEPT],
-            role=spot.kind.role,
-            family=spot.family,
-            native=spot.kind.native,
-            pair=other.get(partners[spot]) if spot in partners else None,
-            mark=marks[spot][0] if spot in marks else None,
-            finding=marks[spot][1] if spot in marks else None,
+            depth=step.depth,
+            name=step.node.name[:_DETAIL_KEPT],
+            detail=step.node.detail[:_DETAIL_KEPT],
+            role=step.kind.role,
+            family=step.family,
+            native=step.kind.native,
+            pair=other.get(partners[step]) if step in partners else None,
+            mark=marks[step][0] if step in marks else None,
+            finding=marks[step][1] if step in marks else None,
         )
-        for spot in spots
+        for step in steps
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from aqe_audit.analysis.chains import Chain, cache_feeds, find_causes, find_chains
 from aqe_audit.analysis.facts import Facts
-from aqe_audit.analysis.outline import Spot
+from aqe_audit.analysis.outline import PlanStep
 from aqe_audit.analysis.relations import cache_label
 from aqe_audit.wording import counted, listed
 
@@ -16,25 +16,25 @@ class Observation:
 
     rule: str
     message: str
-    operators: tuple[Spot, ...] = ()
-    causes: tuple[Spot, ...] = ()
+    operators: tuple[PlanStep, ...] = ()
+    causes: tuple[PlanStep, ...] = ()
 
 
 # A chain rule returns the end of its sentence if it applies.
 ChainRule = Callable[[Facts, Chain], str | None]
 
 
-def _cached_tables(facts: Facts, scans: list[Spot]) -> str:
+def _cached_tables(facts: Facts, scans: list[PlanStep]) -> str:
     names = list(dict.fromkeys(filter(None, (cache_label(s, facts.engine) for s in scans))))
     if not names:
         return "a cache"
     return f"the cached table{'s' * (len(names) > 1)} {listed(names)}"
 
 
-def _joins_at(chain: Chain) -> list[Spot]:
+def _joins_at(chain: Chain) -> list[PlanStep]:
     """Joins in the chain, and joins that it feeds."""
     consumers = (member.consumer for member in chain.members if member.consumer)
-    return [spot for spot in (*chain.members, *consumers) if spot.family == "join"]
+    return [step for step in (*chain.members, *consumers) if step.family == "join"]
 
 
 def _cache_stage(facts: Facts, chain: Chain) -> str | None:
@@ -54,9 +54,9 @@ def _join_switch(facts: Facts, chain: Chain) -> str | None:
 def _empty_input(facts: Facts, chain: Chain) -> str | None:
     inside = set(chain.members)
     beneath = [below for member in chain.members for below in member.inputs if below not in inside]
-    for spot in beneath:
-        beneath.extend(below for below in spot.inputs if below not in inside)
-    sources = [spot for spot in (*chain.members, *beneath) if not spot.inputs]
+    for step in beneath:
+        beneath.extend(below for below in step.inputs if below not in inside)
+    sources = [step for step in (*chain.members, *beneath) if not step.inputs]
     all_empty = all(source.empty for source in sources)
     return "above an empty input, so no rows are affected" if all_empty else None
 
@@ -78,9 +78,9 @@ def _never_native_cache(facts: Facts, chain: Chain) -> str | None:
     return f"from the start: {facts.engine.title} does not read {_cached_tables(facts, scans)}"
 
 
-def _readable(scan: Spot) -> bool:
+def _readable(scan: PlanStep) -> bool:
     """Whether the engine can read this cache scan, so that it holds nothing back."""
-    return scan.kind.native or any(spot.kind.native for spot in scan.passage())
+    return scan.kind.native or any(step.kind.native for step in scan.passage())
 
 
 def _never_native(facts: Facts, chain: Chain) -> str | None:
@@ -123,9 +123,9 @@ def spark_chains(facts: Facts) -> Iterator[Observation]:
 
 def missing_cache_stage(facts: Facts) -> Iterator[Observation]:
     scans = [
-        spot
-        for spot in facts.final.spots
-        if spot.family == "cache" and spot.scope.staged and not spot.through("cache-stage")
+        step
+        for step in facts.final.steps
+        if step.family == "cache" and step.scope.staged and not step.through("cache-stage")
     ]
     if scans:
         yield Observation(
@@ -138,10 +138,10 @@ def missing_cache_stage(facts: Facts) -> Iterator[Observation]:
 
 def shuffle_downgrade(facts: Facts) -> Iterator[Observation]:
     shuffles = tuple(
-        spot
-        for spot in facts.final.spots
-        if spot.kind.jvm_shuffle
-        and (partner := facts.partner(spot)) is not None
+        step
+        for step in facts.final.steps
+        if step.kind.jvm_shuffle
+        and (partner := facts.partner(step)) is not None
         and partner.kind.native
         and not partner.kind.jvm_shuffle
     )

@@ -33,7 +33,7 @@ def doctor(ctx: click.Context, /, **flags: Any) -> None:
 @options.debug_option
 def rules(rule: str | None) -> None:
     """Say what a rule means, and what to do about it."""
-    from aqe_audit.formats.rules import cures_of
+    from aqe_audit.formats.rules import remedies_of
     from aqe_audit.gate.policy import check_rule
     from aqe_audit.report import RULES
 
@@ -47,5 +47,5 @@ def rules(rule: str | None) -> None:
     click.echo(f"{click.style(found.name, bold=True)} ({found.severity})")
     for paragraph in (found.summary, found.meaning, f"What to do: {found.action}"):
         click.echo(f"\n{textwrap.fill(paragraph, 80)}")
-    for where, what, price in cures_of(rule):
+    for where, what, price in remedies_of(rule):
         click.echo(f"\n  {where}: {what}" + (f"\n    Its price: {price}." if price else ""))

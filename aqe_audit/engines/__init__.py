@@ -62,9 +62,9 @@ def remedies_for(rule: str, engine: Engine, version: str | None) -> tuple[Remedy
     """Candidates, least invasive first. An unknown version gets those of every version."""
     key = version_key(version or "")
     return tuple(
-        cure.remedy
-        for cure in (*engine.cures, *spark.CURES)
-        if rule in cure.rules
-        and not (key and cure.since and key < version_key(cure.since))
-        and not (key and cure.before and key >= version_key(cure.before))
+        known.remedy
+        for known in (*engine.remedies, *spark.REMEDIES)
+        if rule in known.rules
+        and not (key and known.since and key < version_key(known.since))
+        and not (key and known.before and key >= version_key(known.before))
     )

@@ -2,7 +2,7 @@
 
 import re
 
-from aqe_audit.engines.table import Cure, Engine, Launch, Maven, ReasonTag
+from aqe_audit.engines.table import Engine, KnownRemedy, Launch, Maven, ReasonTag
 from aqe_audit.report import Remedy
 
 _CONVERT = {"spark.comet.sparkToColumnar.enabled": "true"}
@@ -77,15 +77,15 @@ COMET = Engine(
         # From 1.0 CometExtensionInfo holds hints, not reasons.
         reason_tags=(ReasonTag("CometFallbackReasons"), ReasonTag("CometExtensionInfo", "0.17")),
     ),
-    cures=(
-        Cure(("cache-stage-fallback",), Remedy(settings=_CONVERT_STAGE), before="1.1"),
-        Cure(("cache-stage-fallback",), Remedy(advice="Comet 1.1 or later"), before="1.1"),
-        Cure(
+    remedies=(
+        KnownRemedy(("cache-stage-fallback",), Remedy(settings=_CONVERT_STAGE), before="1.1"),
+        KnownRemedy(("cache-stage-fallback",), Remedy(advice="Comet 1.1 or later"), before="1.1"),
+        KnownRemedy(
             ("never-native-cache",),
             Remedy(settings=_CONVERT, gives_up=_CONVERSION_COST),
             since="1.1",
         ),
-        Cure(
+        KnownRemedy(
             ("never-native-cache",),
             Remedy(
                 settings={"spark.comet.exec.inMemoryCache.enabled": "true"},
@@ -94,13 +94,13 @@ COMET = Engine(
             ),
             since="1.1",
         ),
-        Cure(
+        KnownRemedy(
             ("never-native-cache",),
             Remedy(settings=_CONVERT | _CONVERT_STAGE, gives_up=_CONVERSION_COST),
             before="1.1",
         ),
-        Cure(("join-switch-fallback",), Remedy(settings=_BROADCAST_JOIN)),
-        Cure(("join-switch-fallback",), Remedy(settings=_BROADCAST)),
-        Cure(("replan-fallback",), Remedy(settings=_NO_REVERT), since="1.0"),
+        KnownRemedy(("join-switch-fallback",), Remedy(settings=_BROADCAST_JOIN)),
+        KnownRemedy(("join-switch-fallback",), Remedy(settings=_BROADCAST)),
+        KnownRemedy(("replan-fallback",), Remedy(settings=_NO_REVERT), since="1.0"),
     ),
 )

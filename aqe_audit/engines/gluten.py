@@ -2,7 +2,7 @@
 
 import re
 
-from aqe_audit.engines.table import Cure, Engine, Launch, ReasonTag
+from aqe_audit.engines.table import Engine, KnownRemedy, Launch, ReasonTag
 from aqe_audit.report import Remedy
 
 _BROADCAST_JOIN = {"spark.gluten.sql.columnar.broadcastJoin": "true"}
@@ -66,8 +66,10 @@ GLUTEN = Engine(
         # Gluten's last rule moves the tag from the physical node to its logical link.
         reason_tags=(ReasonTag("org.apache.gluten.FallbackTag", on_logical_plan=True),),
     ),
-    cures=(
-        Cure(("join-switch-fallback",), Remedy(settings=_BROADCAST_JOIN)),
-        Cure(("replan-fallback", "cache-stage-fallback"), Remedy(settings=_NO_STAGE_FALLBACK)),
+    remedies=(
+        KnownRemedy(("join-switch-fallback",), Remedy(settings=_BROADCAST_JOIN)),
+        KnownRemedy(
+            ("replan-fallback", "cache-stage-fallback"), Remedy(settings=_NO_STAGE_FALLBACK)
+        ),
     ),
 )

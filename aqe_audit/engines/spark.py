@@ -2,7 +2,7 @@
 
 import re
 
-from aqe_audit.engines.table import Cure
+from aqe_audit.engines.table import KnownRemedy
 from aqe_audit.report import Remedy
 
 # Operators of one family stand in for each other when AQE or an engine plans again.
@@ -44,22 +44,22 @@ WRAPPERS = {
 
 TRANSITION = re.compile(r"\w*(ColumnarToRow|RowToColumnar)")
 
-CURES = (
-    Cure(
+REMEDIES = (
+    KnownRemedy(
         ("skew-split-fallback",),
         Remedy(
             settings={"spark.sql.adaptive.skewJoin.enabled": "false"},
             gives_up="no skew handling: a hot key is one long task again",
         ),
     ),
-    Cure(
+    KnownRemedy(
         ("join-switch-fallback",),
         Remedy(
             settings={"spark.sql.adaptive.autoBroadcastJoinThreshold": "-1"},
             gives_up="no switch to a broadcast when a side turns out to be small",
         ),
     ),
-    Cure(
+    KnownRemedy(
         ("cache-stage-fallback", "skew-split-fallback", "join-switch-fallback", "replan-fallback"),
         Remedy(
             settings={"spark.sql.adaptive.enabled": "false"},

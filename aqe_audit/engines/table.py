@@ -8,7 +8,7 @@ from msgspec import Struct
 from aqe_audit.report import Remedy
 
 
-class Cure(Struct, frozen=True):
+class KnownRemedy(Struct, frozen=True):
     """A remedy for some rules, on engine versions from `since` up to `before`."""
 
     rules: tuple[str, ...]
@@ -84,5 +84,5 @@ class Engine(Struct, frozen=True, kw_only=True, eq=False):
     """Finds `version`, and where the name tells, `spark` and `scala`, in the jar's file name."""
     build_event: str | None = None
     launch: Launch | None = None
-    cures: tuple[Cure, ...] = ()
+    remedies: tuple[KnownRemedy, ...] = ()
     """Least invasive first."""

@@ -1,23 +1,43 @@
 """Audit one application's event log."""
 
+import os
+from collections.abc import Callable
+from pathlib import Path
+
 from msgspec.structs import replace
 
 from aqe_audit.analysis import Collector
 from aqe_audit.engines import NO_ENGINE
-from aqe_audit.inspection.results import Result
-from aqe_audit.report.model import Coverage, Entry, Problem
+from aqe_audit.inspection.results import Result, Total
+from aqe_audit.plan import Capture
+from aqe_audit.report.model import Coverage, Entry, Problem, Report
 from aqe_audit.sources.eventlog import EventLog
-from aqe_audit.sources.inputs import Input
+from aqe_audit.sources.inputs import Input, find_files, group
 from aqe_audit.sources.streams import Chunks
+
+Amend = Callable[[Capture], Capture]
+"""Adds to an execution what a live session knew and its log does not hold."""
+
+
+def audit_own_logs(folder: Path, engine: str | None, amend: Amend) -> Report:
+    """The logs that a job wrote while it was being audited, in the order of its applications."""
+    total = Total(engine)
+    for source in sorted(group(find_files(os.fspath(folder))), key=lambda log: log.modified or 0):
+        total.add(audit_log(source, None, engine, None, amend))
+    return total.report(None)
 
 
 def audit_log(
-    source: Input, opened: Chunks | None, engine: str | None, since: float | None
+    source: Input,
+    opened: Chunks | None,
+    engine: str | None,
+    since: float | None,
+    amend: Amend | None = None,
 ) -> Result:
     log = EventLog(source, opened)
     collector = Collector(engine)
     for capture in log:
-        collector.add(capture)
+        collector.add(amend(capture) if amend else capture)
     if since is not None and _ended_before(since, log, source):
         return Result(too_old=1)
     entries, problems = collector.entries(), log.problems

@@ -57,7 +57,7 @@ class Prover:
         self._session.secrets.learn(settings)
         engine = self._session.build.engine
         read_once = (
-            cure.remedy for cure in (engine.cures if engine else ()) if cure.remedy.restart
+            known.remedy for known in (engine.remedies if engine else ()) if known.remedy.restart
         )
         restart = any(settings.keys() & remedy.settings.keys() for remedy in read_once)
         restart = restart or self._session.call("needs_restart", settings=settings).answer
