@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 import msgspec
 import pytest
 
+from aqe_audit.errors import AuditError
 from aqe_audit.inspection import inspect, parallel
 from aqe_audit.report.model import Problem, Recommendation
 from tests.sources import logs
@@ -173,8 +174,8 @@ def test_one_bad_file_does_not_lose_the_others(tmp_path):
         (zipped({"a": REGRESSED})[:-30], "cut short or damaged"),
         (zipped({"a.zip": zipped({"a": REGRESSED})}), "zip inside a zip"),
         (gzip.compress(TEXT)[:-20], "gzip data is cut short"),
-        (b'{"schema": 1, "passed": true, "queries": [{"na', "not a whole aqe-audit report"),
-        (b'{"schema": 1}', "not a whole aqe-audit report"),
+        (b'{"schema": 1, "passed": true, "queries": [{"na', "not a complete aqe-audit report"),
+        (b'{"schema": 1}', "not a complete aqe-audit report"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -257,7 +258,7 @@ def saved():
 
 
 @pytest.mark.parametrize("sort_keys", [False, True])
-def test_a_saved_report_comes_back_whole(tmp_path, saved, sort_keys):
+def test_a_saved_report_comes_back_unchanged(tmp_path, saved, sort_keys):
     document = {**msgspec.to_builtins(saved), "a key of later versions": 1}
     text = json.dumps(document, indent=1, sort_keys=sort_keys)
     assert inspect([write(tmp_path / "report.json", text.encode("utf-16"))]) == saved
@@ -314,13 +315,14 @@ def test_a_bug_on_one_input_does_not_lose_the_others(tmp_path, monkeypatch):
     assert [problem.fatal for problem in report.problems] == [True]
 
 
-def test_a_machine_without_processes_still_reads_a_fleet(fleet, monkeypatch):
+def test_a_machine_without_processes_gets_a_clear_error(fleet, monkeypatch):
     def refuse(*_):
         raise OSError("No semaphores")
 
     monkeypatch.setattr(parallel, "_workers", lambda inputs: 2)
     monkeypatch.setattr("concurrent.futures.ProcessPoolExecutor", refuse)
-    assert inspect(fleet).applications == 24
+    with pytest.raises(AuditError, match=r"could not start.*No semaphores"):
+        inspect(fleet)
 
 
 def test_a_plain_log_imports_neither_pyspark_nor_a_codec(tmp_path):

@@ -31,7 +31,7 @@ def is_incomplete(report):
     return bool(report.problems) or "unchecked" in verdicts(report).values()
 
 
-def test_a_cut_log_gives_the_whole_queries_and_the_position(check):
+def test_a_cut_log_gives_the_complete_queries_and_the_position(check):
     report = check(b"".join(LINES[: UPDATE_OF_B + 1])[:-20])
     assert verdicts(report) == {"a": "native", "b": "unchecked"}
     assert [problem.fatal for problem in report.problems] == [False]
@@ -103,7 +103,7 @@ def test_damage_after_a_final_plan_may_hide_a_later_one(check):
     assert "line 6: the event is damaged, and 1 more" in messages(report)
 
 
-def test_a_damaged_task_leaves_its_query_whole(check):
+def test_a_damaged_task_leaves_its_query_complete(check):
     report = check(b"".join([*LINES[:5], b'{"Event":"SparkListenerTaskEnd","St\n', *LINES[5:]]))
     assert (verdicts(report)["a"], len(report.problems)) == ("native", 1)
 
@@ -159,7 +159,7 @@ def test_a_text_beyond_the_limit_is_refused(check, monkeypatch):
     assert "over 1 MB" in messages(check(b"words " * (1 << 20)))
 
 
-def test_a_packed_log_is_never_held_whole(check):
+def test_a_packed_log_is_never_held_in_memory(check):
     tasks = b'{"Event":"SparkListenerTaskStart","x":"%s"}\n' % (b"x" * 50_000) * 20
     frames = [b"".join(LINES[:-1]), *[tasks] * 60, LINES[-1]]
     packed = {frame: zstandard.compress(frame) for frame in frames}

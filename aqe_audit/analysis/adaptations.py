@@ -3,7 +3,7 @@
 from aqe_audit.analysis.facts import Earlier, Facts
 from aqe_audit.analysis.outline import PlanStep
 
-JOIN_MOVES = ("skew-split", "join-switch")
+JOIN_CHANGES = ("skew-split", "join-switch")
 
 
 def adaptations(facts: Facts) -> tuple[str, ...]:
@@ -24,7 +24,7 @@ def unexercised(facts: Facts, made: tuple[str, ...]) -> tuple[str, ...]:
     steps = facts.initial.outline.steps if facts.initial else facts.final.steps
     if not facts.adaptive or not any(step.family == "join" for step in steps):
         return ()
-    return tuple(move for move in JOIN_MOVES if move not in made)
+    return tuple(change for change in JOIN_CHANGES if change not in made)
 
 
 def _emptied(initial: Earlier | None, step: PlanStep) -> bool:

@@ -35,7 +35,9 @@ def compare(before: Report, after: Report, *, allow_incomplete: bool = False) ->
     changes = tuple(change(old, new) for old, new in pairs if old.complete and new.complete)
     if not changes:
         hint = "Queries pair by the name that their author gave them, else by their plan."
-        problems.append(Problem("No query of one side is whole on the other.", hint, fatal=True))
+        problems.append(
+            Problem("No query finished in both runs, so nothing was compared.", hint, fatal=True)
+        )
     blocked = any(problem.fatal or not allow_incomplete for problem in problems)
     exit_code = 2 if blocked else int(any(each.lost for each in changes))
     return Comparison(

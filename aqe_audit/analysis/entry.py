@@ -108,7 +108,7 @@ def _note(facts: Facts, final: Counts, complete: bool) -> str | None:
     if not complete:
         return "The plan is not final (isFinalPlan=false). Capture it after the query has run."
     if facts.engine is None:
-        return "No native engine shows in this plan. If one was loaded, name it with --engine."
+        return "This plan has no native operator. If an engine was loaded, name it with --engine."
     if unseen := facts.final.unseen_subqueries:
         return f"{counted(unseen, 'subquery')} had no final plan: not counted."
     if not final.total:
@@ -118,7 +118,7 @@ def _note(facts: Facts, final: Counts, complete: bool) -> str | None:
     if facts.engine.initial_plan == "native":
         return (
             "No reference plan, so a regression cannot be seen. "
-            "An event log or a whole EXPLAIN holds the initial plan."
+            "An event log or the full EXPLAIN output holds the initial plan."
         )
     how = "`aqe-audit run` plans one with AQE off; or use" if facts.engine.launch else "Use"
     return (

@@ -67,7 +67,7 @@ class _ScopePairing:
         pending = self._pair_inputs(earlier.roots, later.roots)
         while pending:
             pending.extend(self._pair_from(*pending.pop()))
-        self._pair_strays(earlier, later)
+        self._pair_leftovers(earlier, later)
 
     def _note_columns(self, scope: Scope, *, learn: bool) -> None:
         """Give each operator the set of the earlier plan's columns read beneath it, as bits."""
@@ -128,8 +128,8 @@ class _ScopePairing:
             pairs.append((olds[start - 1], new))
         return pairs
 
-    def _pair_strays(self, earlier: Scope, later: Scope) -> None:
-        """AQE invents no aggregate or join, so one left over is the likest one left behind."""
+    def _pair_leftovers(self, earlier: Scope, later: Scope) -> None:
+        """AQE adds no aggregate or join, so pair each unpaired one with the most similar."""
         taken = set(self.pairs.values())
         left_behind = defaultdict[str, list[PlanStep]](list)
         for step in earlier.operators:

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from msgspec.structs import replace
 
-from aqe_audit.report import Entry, Hotspot, Report
+from aqe_audit.report import Entry, Hotspot, Report, rule_named
 
 
 def rank(report: Report) -> Report:
@@ -26,7 +26,9 @@ def _hotspots(report: Report) -> tuple[Hotspot, ...]:
             for finding in entry.findings
             if finding.severity != "info" and entry.kind == "query"
             for table in (
-                [c.relation for c in finding.causes] if "cache" in finding.rule else [None]
+                [c.relation for c in finding.causes]
+                if rule_named(finding.rule).about_cache
+                else [None]
             )
         )
         for key in dict.fromkeys(keys):

@@ -111,7 +111,7 @@ def spark_chains(facts: Facts) -> Iterator[Observation]:
         if not chain.fallen:
             verb = "ran on Spark"
         else:
-            verb = "would fall to Spark" if facts.capture.stress else "fell to Spark"
+            verb = "would fall back to Spark" if facts.capture.stress else "fell back to Spark"
         for name, rule in (_FALLEN if chain.fallen else _NEVER_NATIVE).items():
             if ending := rule(facts, chain):
                 if chain.fallen and facts.capture.stress:
@@ -157,7 +157,7 @@ def task_retries(facts: Facts) -> Iterator[Observation]:
         "stage": sum(stage.attempts - 1 for stage in survived),
     }
     if parts := [counted(number, noun) for noun, number in repeats.items() if number]:
-        yield Observation("task-retries", f"{listed(parts)} ran again, so timings are suspect.")
+        yield Observation("task-retries", f"{listed(parts)} ran again, which affects timings.")
 
 
 PLAN_RULES = (spark_chains, missing_cache_stage, shuffle_downgrade, task_retries)

@@ -47,5 +47,5 @@ def rules(rule: str | None) -> None:
     click.echo(f"{click.style(found.name, bold=True)} ({found.severity})")
     for paragraph in (found.summary, found.meaning, f"What to do: {found.action}"):
         click.echo(f"\n{textwrap.fill(paragraph, 80)}")
-    for where, what, price in remedies_of(rule):
-        click.echo(f"\n  {where}: {what}" + (f"\n    Its price: {price}." if price else ""))
+    for where, what, trade_off in remedies_of(rule):
+        click.echo(f"\n  {where}: {what}" + (f"\n    Trade-off: {trade_off}." if trade_off else ""))

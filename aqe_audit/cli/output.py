@@ -1,6 +1,5 @@
 """Where results, progress and errors go: data to standard output, the rest to standard error."""
 
-import importlib
 import os
 import shutil
 import sys
@@ -10,7 +9,7 @@ from pathlib import Path
 
 from aqe_audit.errors import AuditError
 from aqe_audit.files import write_atomically
-from aqe_audit.formats import FORMATS
+from aqe_audit.formats import FORMATS, json, report_renderer
 from aqe_audit.formats.phrases import plain
 from aqe_audit.gate.policy import suggestion
 from aqe_audit.live.options import Progress
@@ -68,8 +67,10 @@ class Outputs:
             raise errors[0]
 
     def _render(self, name: str, result: Result, on_terminal: bool) -> str:
-        if name != "text":
-            return str(importlib.import_module(f"aqe_audit.formats.{name}").render(result))
+        if name == "json":
+            return json.render(result)
+        if name != "text" and isinstance(result, Report):
+            return report_renderer(name)(result)
         from aqe_audit.formats import terminal
 
         return terminal.render(

@@ -49,7 +49,7 @@ REMEDIES = (
         ("skew-split-fallback",),
         Remedy(
             settings={"spark.sql.adaptive.skewJoin.enabled": "false"},
-            gives_up="no skew handling: a hot key is one long task again",
+            gives_up="no skew handling: a skewed key runs as one long task again",
         ),
     ),
     KnownRemedy(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from aqe_audit.formats import phrases
-from aqe_audit.formats.accounts import describe, locate, problem_text, status, why_incomplete
+from aqe_audit.formats.details import describe, locate, problem_text, status, why_incomplete
 from aqe_audit.report import Entry, Report
 
 _LEVELS = ("error", "warning", "notice")
@@ -50,7 +50,7 @@ def _about_entry(entry: Entry, report: Report) -> Iterator[_Annotation]:
     if reasons := why_incomplete(entry):
         yield annotate(status(entry, report) == "incomplete", entry.verdict, reasons)
     if entry.gate_failures:
-        yield annotate(True, "beyond its baseline", list(entry.gate_failures))
+        yield annotate(True, "worse than its baseline", list(entry.gate_failures))
     for finding in entry.findings:
         if finding.fails_gate or phrases.is_open(finding):
             yield annotate(finding.fails_gate, finding.rule, describe(finding))

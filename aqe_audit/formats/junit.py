@@ -1,11 +1,11 @@
-"""JUnit XML: a test case for each entry, for each problem, and for the gate as a whole."""
+"""JUnit XML: a test case for each entry, for each problem, and for the gate."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from aqe_audit.formats import phrases
-from aqe_audit.formats.accounts import (
+from aqe_audit.formats.details import (
     Status,
     benefit,
     conf_lines,
@@ -30,7 +30,7 @@ def render(report: Report) -> str:
     cases = [_entry_case(entry, report) for entry in report.queries]
     cases += (_problem_case(problem, report) for problem in report.problems)
     cases.append(_gate_case(report))
-    _number_namesakes(cases)
+    _number_duplicates(cases)
     totals = {"name": "aqe-audit", "tests": str(len(cases))}
     for total, result in _TOTALS.items():
         totals[total] = str(sum(case.find(result) is not None for case in cases))
@@ -43,7 +43,7 @@ def render(report: Report) -> str:
 def _entry_case(entry: Entry, report: Report) -> Element:
     state = status(entry, report)
     case = _case(entry.kind, phrases.label(entry, report), **locate(entry.source))
-    return _conclude(case, _RESULTS.get(state), _why(entry, state), list(_account(entry)))
+    return _conclude(case, _RESULTS.get(state), _why(entry, state), list(_entry_lines(entry)))
 
 
 def _why(entry: Entry, state: Status) -> str:
@@ -55,7 +55,7 @@ def _why(entry: Entry, state: Status) -> str:
     return "; ".join(_title(f) for f in entry.findings if f.severity != "info")
 
 
-def _account(entry: Entry) -> Iterator[str]:
+def _entry_lines(entry: Entry) -> Iterator[str]:
     verdict = f"{entry.verdict} {phrases.share(entry)}".strip()
     yield f"{verdict} · {entry.source} · {phrases.build(entry.environment)}"
     yield f"Reference plan: {entry.reference or 'none'}"
@@ -66,7 +66,7 @@ def _account(entry: Entry) -> Iterator[str]:
 
 
 def _title(finding: Finding) -> str:
-    return f"{finding.rule} ({phrases.standing(finding)})"
+    return f"{finding.rule} ({phrases.severity_text(finding)})"
 
 
 def _problem_case(problem: Problem, report: Report) -> Element:
@@ -76,7 +76,7 @@ def _problem_case(problem: Problem, report: Report) -> Element:
 
 
 def _gate_case(report: Report) -> Element:
-    """Red whenever the exit code is, even if no one entry is to blame."""
+    """Fails whenever the exit code is not 0, even if no single entry fails."""
     gate = report.gate
     reasons = [*gate.blockers, *gate.failures]
     lines = [*reasons, *phrases.summary(report), *(f"Fixed: {f}" for f in gate.fixed), *gate.notes]
@@ -98,7 +98,7 @@ def _conclude(case: Element, result: str | None, message: str, lines: Sequence[s
     return case
 
 
-def _number_namesakes(cases: Sequence[Element]) -> None:
+def _number_duplicates(cases: Sequence[Element]) -> None:
     """CI servers keep only one case of each name."""
     taken = {case.attrib["name"] for case in cases}
     seen: Counter[str] = Counter()

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from aqe_audit.formats import accounts, phrases
+from aqe_audit.formats import details, phrases
 from aqe_audit.report import Entry, Finding, Recommendation, Remedy, Report
 from aqe_audit.wording import counted
 
@@ -11,7 +11,7 @@ from aqe_audit.wording import counted
 _LIST_ROOM, _TABLE_ROOM, _DETAILS_ROOM, _ENTRY_ROOM = 2_500, 13_000, 30_000, 8_000
 _LONGEST_TEXT = 500
 
-_MARKS: dict[accounts.Status, str] = {
+_MARKS: dict[details.Status, str] = {
     "incomplete": "❌",
     "fails": "❌",
     "warning": "⚠️",
@@ -32,16 +32,16 @@ def render(report: Report) -> str:
     gate = report.gate
     totals, *remarks = phrases.summary(report)
     entries = sorted(
-        report.queries, key=lambda e: accounts.STATUSES.index(accounts.status(e, report))
+        report.queries, key=lambda e: details.STATUSES.index(details.status(e, report))
     )
-    problems = [accounts.problem_text(problem) for problem in report.problems]
+    problems = [details.problem_text(problem) for problem in report.problems]
     blocks = (
         f"## {'❌' if gate.exit_code else '✅'} aqe-audit: {phrases.outcome(report)}",
         _text(totals.removesuffix(phrases.outcome(report))) + _builds(report),
         _bullets("", [*gate.blockers, *gate.failures]),
         _table(entries, report),
         _bullets("### Not audited\n\n", problems),
-        _bullets("### Costliest findings\n\n", [accounts.hotspot_text(h) for h in report.hotspots]),
+        _bullets("### Costliest findings\n\n", [details.hotspot_text(h) for h in report.hotspots]),
         _details([entry for entry in entries if _needs_action(entry, report)], report),
         _recommendation(report.recommendation) if report.recommendation else "",
         _bullets("### Fixed since the baseline\n\n", gate.fixed),
@@ -55,7 +55,7 @@ def _builds(report: Report) -> str:
 
 
 def _needs_action(entry: Entry, report: Report) -> bool:
-    return accounts.status(entry, report) not in ("accepted", "passes")
+    return details.status(entry, report) not in ("accepted", "passes")
 
 
 def _table(entries: Sequence[Entry], report: Report) -> str:
@@ -69,7 +69,7 @@ def _table(entries: Sequence[Entry], report: Report) -> str:
 
 
 def _row(entry: Entry, report: Report) -> str:
-    state = accounts.status(entry, report)
+    state = details.status(entry, report)
     rules = dict.fromkeys(_rule(f) for f in entry.findings if f.severity != "info" or f.fails_gate)
     times = f" ×{entry.count:,}" if entry.count > 1 else ""
     cells = (
@@ -97,10 +97,10 @@ def _details(entries: Sequence[Entry], report: Report) -> str:
 
 
 def _section(entry: Entry, report: Report) -> str:
-    mark = _MARKS[accounts.status(entry, report)]
+    mark = _MARKS[details.status(entry, report)]
     remarks = (
         phrases.stress_condition(entry),
-        *accounts.why_incomplete(entry),
+        *details.why_incomplete(entry),
         *entry.gate_failures,
     )
     lines = [f"### {mark} {_code(phrases.label(entry, report))} in {_code(entry.source)}"]
@@ -112,12 +112,12 @@ def _section(entry: Entry, report: Report) -> str:
 
 
 def _finding(finding: Finding) -> Iterator[str]:
-    standing = _text(phrases.standing(finding))
+    standing = _text(phrases.severity_text(finding))
     yield f"\n{_code(finding.rule)} ({standing}): {_text(finding.message)}\n"
     if finding.causes:
         yield f"- **Cause:** {_code_list([phrases.cause(cause) for cause in finding.causes])}"
     if finding.operators:
-        yield f"- **Operators:** {_code_list(accounts.changes(finding))}"
+        yield f"- **Operators:** {_code_list(details.changes(finding))}"
     for reason in phrases.reasons(finding):
         yield f"- **The engine says:** {_text(reason)}"
     for remedy in finding.remedies:
@@ -126,19 +126,19 @@ def _finding(finding: Finding) -> Iterator[str]:
 
 def _remedy(remedy: Remedy) -> Iterator[str]:
     what = _code(phrases.flags(remedy)) if remedy.settings else _text(phrases.flags(remedy))
-    yield f"- **{accounts.proof(remedy)}:** {what}"
+    yield f"- **{details.proof(remedy)}:** {what}"
     measured = [phrases.timing(remedy.timing)] if remedy.timing else []
-    yield from (f"  - {_text(remark)}" for remark in (*measured, *accounts.caveats(remedy)))
+    yield from (f"  - {_text(remark)}" for remark in (*measured, *details.caveats(remedy)))
 
 
 def _recommendation(recommendation: Recommendation) -> str:
-    every = [phrases.plain(line) for line in accounts.conf_lines(recommendation)]
+    every = [phrases.plain(line) for line in details.conf_lines(recommendation)]
     lines = "\n".join(kept := _fit(every, _LIST_ROOM))
     fence = _fence(lines, 3)
     conf = f"For `spark-defaults.conf`:\n\n{fence}properties\n{lines}\n{fence}" if every else ""
     if rest := len(every) - len(kept):
         conf += _left_out(counted(rest, "more setting"))
-    blocks = ("### Recommendation", conf, _bullets("", accounts.benefit(recommendation)))
+    blocks = ("### Recommendation", conf, _bullets("", details.benefit(recommendation)))
     return "\n\n".join(filter(None, blocks))
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from aqe_audit.engines import ENGINES
 from aqe_audit.plan import Environment
-from aqe_audit.report import Cause, Entry, Finding, Remedy, Report, Timing, Verdict
+from aqe_audit.report import Cause, Entry, Finding, Remedy, Report, Timing, Verdict, rule_named
 from aqe_audit.wording import counted, listed
 
 SYMBOLS: dict[Verdict, str] = {
@@ -84,7 +84,7 @@ def share(entry: Entry) -> str:
 def stress_condition(entry: Entry) -> str | None:
     if entry.stress is None:
         return None
-    return f"Provoked by --stress: the plan it would get if {_STRESS_CONDITIONS[entry.stress]}."
+    return f"From --stress: the plan that it would get if {_STRESS_CONDITIONS[entry.stress]}."
 
 
 def is_open(finding: Finding) -> bool:
@@ -92,7 +92,7 @@ def is_open(finding: Finding) -> bool:
     return finding.severity != "info" and not finding.baselined and finding.ignored is None
 
 
-def standing(finding: Finding) -> str:
+def severity_text(finding: Finding) -> str:
     """`error`, `error, in the baseline`."""
     extras = {
         "provisional": finding.provisional,
@@ -114,7 +114,8 @@ def reasons(finding: Finding) -> list[str]:
     and are left out where a cache is known to be the cause.
     """
     given = {cause.reason: cause.reason for cause in finding.causes if cause.reason}
-    explained = finding.rule == "never-native-cache" or (given and "cache" in finding.rule)
+    rule = rule_named(finding.rule)
+    explained = rule.about_cache and (given or rule.never_native)
     for operator in () if explained else reversed(finding.operators):
         if operator.reason:
             given.setdefault(operator.reason, f"{operator.reason} (at {operator.now})")
@@ -199,15 +200,15 @@ def summary(report: Report) -> list[str]:
 def _unexercised(plain_runs: Sequence[Entry], stressed: Sequence[Entry]) -> list[str]:
     if stressed:
         missed = [f"{entry.name} [{entry.stress}]" for entry in stressed if entry.provoked is False]
-        return [f"--stress could not provoke its move in {listed(missed)}."] if missed else []
-    moves = []
-    for move in ("skew-split", "join-switch"):
-        without = {(e.name, e.source) for e in plain_runs if move in e.unexercised}
-        somewhere = any(move in entry.adaptations for entry in plain_runs)
+        return [f"--stress could not trigger AQE's change in {listed(missed)}."] if missed else []
+    changes = []
+    for change in ("skew-split", "join-switch"):
+        without = {(e.name, e.source) for e in plain_runs if change in e.unexercised}
+        somewhere = any(change in entry.adaptations for entry in plain_runs)
         if without:
-            where = f" (in {counted(len(without), 'query')})" if somewhere else ""
-            moves.append(move.replace("-", " ") + where)
-    them = "them" if len(moves) > 1 else "it"
-    return [f"Not exercised by this data: {', '.join(moves)}. --stress provokes {them}."] * bool(
-        moves
-    )
+            where = f" in {counted(len(without), 'query')}" if somewhere else ""
+            changes.append(change.replace("-", " ") + where)
+    if not changes:
+        return []
+    them = "them" if len(changes) > 1 else "it"
+    return [f"With this data AQE made no {' and no '.join(changes)}. --stress tests {them}."]

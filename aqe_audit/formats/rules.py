@@ -29,7 +29,7 @@ def render() -> str:
         lines += ["", f"## {rule.name}", "", f"**{rule.severity.capitalize()}.** {rule.summary}"]
         lines += ["", rule.meaning, "", f"What to do: {rule.action}"]
         if remedies := list(remedies_of(rule.name)):
-            lines += ["", "| For | Remedy | Its price |", "|---|---|---|"]
-        for where, what, price in remedies:
-            lines.append(f"| {where} | {f'`{what}`' if '=' in what else what} | {price or ''} |")
+            lines += ["", "| For | Remedy | Trade-off |", "|---|---|---|"]
+        for where, what, cost in remedies:
+            lines.append(f"| {where} | {f'`{what}`' if '=' in what else what} | {cost or ''} |")
     return "\n".join(lines) + "\n"

@@ -12,7 +12,7 @@ from aqe_audit.decoding import read_text
 from aqe_audit.errors import AuditError
 from aqe_audit.files import write_atomically
 from aqe_audit.plan import Environment, Phase, Stress
-from aqe_audit.report import RULES, Entry, Finding, Report
+from aqe_audit.report import Entry, Finding, Report, rule_named
 
 BASELINE_SCHEMA = 1
 
@@ -60,16 +60,12 @@ def families(finding: Finding) -> Counter[str]:
     return Counter(operator.family for operator in finding.operators)
 
 
-def holds_spark_operators(rule: str) -> bool:
-    return rule.startswith("never-native") or (rule in RULES and RULES[rule].is_fallback)
-
-
 def record_of(entry: Entry, cold_warm: bool) -> Record:
     """What is ignored is left out, here and when it is checked."""
     on_spark = Counter(entry.on_spark)
     debts, fallen = [], 0
     for finding in entry.findings:
-        chain = holds_spark_operators(finding.rule)
+        chain = rule_named(finding.rule).holds_spark_operators
         if finding.ignored is not None:
             on_spark -= families(finding) if chain else Counter()
         elif chain or finding.severity != "info":

@@ -95,5 +95,5 @@ def _blockers(report: Report, policy: Policy) -> list[str]:
     if others := list(dict.fromkeys(entry.name for entry in gaps if entry.name != first.name)):
         blockers.append(f"Nor could {listed(others)} be checked.")
     if len(gaps) < len(queries):
-        blockers.append("Mend that, or pass --allow-incomplete to judge the rest.")
+        blockers.append("Fix that, or pass --allow-incomplete to check only the other queries.")
     return blockers

@@ -10,11 +10,10 @@ from aqe_audit.gate.baseline import (
     Key,
     Record,
     families,
-    holds_spark_operators,
     record_of,
 )
 from aqe_audit.plan import Environment
-from aqe_audit.report import Entry, Finding, Report
+from aqe_audit.report import Entry, Finding, Report, rule_named
 from aqe_audit.wording import counted, listed
 
 
@@ -79,8 +78,8 @@ def _held_against(entry: Entry, now: Record, record: Record) -> Entry:
         if finding.ignored is not None:
             return False
         # Without a reference on either side, rules cannot agree: only the operators can.
-        by_count = finding.rule.startswith("never-native") or not record.has_reference
-        if by_count and holds_spark_operators(finding.rule):
+        rule = rule_named(finding.rule)
+        if rule.never_native or (rule.is_fallback and not record.has_reference):
             budget = spark
         elif finding.rule in known:
             budget = budgets[finding.rule]
@@ -108,7 +107,7 @@ def _fixed(entry: Entry, record: Record) -> list[str]:
     rules = Counter(finding.rule for finding in entry.findings)
     fixed = []
     for debt in record.findings:
-        if holds_spark_operators(debt.rule):
+        if rule_named(debt.rule).holds_spark_operators:
             gone = Counter(debt.operators) <= freed
             freed.subtract(debt.operators if gone else {})
         else:

@@ -10,7 +10,7 @@ from aqe_audit.analysis import Collector
 from aqe_audit.engines import NO_ENGINE
 from aqe_audit.inspection.results import Result, Total
 from aqe_audit.plan import Capture
-from aqe_audit.report.model import Coverage, Entry, Problem, Report
+from aqe_audit.report import RULES, Coverage, Entry, Problem, Report
 from aqe_audit.sources.eventlog import EventLog
 from aqe_audit.sources.inputs import Input, find_files, group
 from aqe_audit.sources.streams import Chunks
@@ -63,7 +63,7 @@ def audit_log(
 
 
 def _ended_before(since: float, log: EventLog, source: Input) -> bool:
-    if log.application.whole:
+    if log.application.complete:
         last_written = log.application.last_time
     else:
         last_written = source.modified and max(source.modified, log.application.last_time or 0)
@@ -85,7 +85,7 @@ def _unchecked(entry: Entry, note: str) -> Entry:
         note=entry.note if failed else note,
         reference=None,
         coverage=Coverage(final=entry.coverage.final),
-        findings=tuple(each for each in entry.findings if not each.rule.startswith("never-native")),
+        findings=tuple(each for each in entry.findings if not RULES[each.rule].never_native),
         task_ms=None,
         plans=replace(entry.plans, reference=(), final=tuple(rows)),
     )

@@ -4,7 +4,7 @@ from aqe_audit.analysis import Collector
 from aqe_audit.errors import AuditError
 from aqe_audit.inspection.results import Result, Total
 from aqe_audit.report.model import Entry, Problem
-from aqe_audit.sources.content import recognise, whole_text
+from aqe_audit.sources.content import read_all_text, recognise
 from aqe_audit.sources.faults import as_problem
 from aqe_audit.sources.files import File
 from aqe_audit.sources.inputs import Input, group
@@ -24,7 +24,7 @@ def read_input(
         if content.kind == "log":
             return _read_log(source, content.chunks, engine, since)
         if content.kind == "text":
-            return _read_text(whole_text(content.chunks, file.name), file.name, engine)
+            return _read_text(read_all_text(content.chunks, file.name), file.name, engine)
         if in_zip:
             raise AuditError(f"{file.name} is a zip inside a zip.", "Unpack the outer one.")
         return _read_zip(file, content.chunks, engine, since)

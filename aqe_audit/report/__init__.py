@@ -24,7 +24,7 @@ from aqe_audit.report.model import (
     Verdict,
     Work,
 )
-from aqe_audit.report.rules import RULES, Rule
+from aqe_audit.report.rules import RULES, Rule, rule_named
 
 __all__ = [
     "RULES",
@@ -51,4 +51,5 @@ __all__ = [
     "Timing",
     "Verdict",
     "Work",
+    "rule_named",
 ]

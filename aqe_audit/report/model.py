@@ -26,7 +26,7 @@ class Counts(Struct, frozen=True):
 
 
 class Coverage(Struct, frozen=True):
-    """Counted operators as promised (null without a reference plan) and as run."""
+    """Counted operators in the reference plan (null without one) and in the final plan."""
 
     reference: Counts | None = None
     final: Counts = Counts()
@@ -70,7 +70,7 @@ class Remedy(Struct, frozen=True, kw_only=True):
     restart: bool = False
     """The settings are only read when the session starts."""
     last_resort: bool = False
-    """Only recommended where nothing gentler helps."""
+    """Only recommended where no other remedy helps."""
     note: str | None = None
     """Why it is not proven, why it was not tried, or what the proof could not check."""
 
@@ -156,9 +156,9 @@ class Entry(Struct, frozen=True, kw_only=True):
     on_spark: dict[str, int] = {}
     """Counted Spark operators of the final plan, by family."""
     unexercised: tuple[str, ...] = ()
-    """AQE's moves that its joins did not meet: `skew-split`, `join-switch`."""
+    """Changes that AQE can make to joins, and did not make here: `skew-split`, `join-switch`."""
     provoked: bool | None = None
-    """Under stress: whether the move happened."""
+    """Under stress: whether AQE made the intended change."""
     work: Work = Work()
     failure: Failure | None = None
     count: int = 1
@@ -169,7 +169,7 @@ class Entry(Struct, frozen=True, kw_only=True):
     execution_id: int | None = None
     plans: Plans = Plans()
     gate_failures: tuple[str, ...] = ()
-    """Why it fails the gate apart from its findings: it has grown beyond its baseline."""
+    """Why it fails the gate apart from its findings: it is worse than its baseline."""
 
 
 class Problem(Struct, frozen=True):
@@ -181,12 +181,12 @@ class Problem(Struct, frozen=True):
 
 
 class Recommendation(Struct, frozen=True, kw_only=True):
-    """The smallest set of settings that helped the whole workload when it was run."""
+    """The smallest set of settings that helped when the workload was run with them."""
 
     settings: dict[str, str]
     spark_before: int
     spark_after: int
-    """Operators on Spark over the whole workload, without and with the settings."""
+    """Operators on Spark across all queries, without and with the settings."""
     gives_up: tuple[str, ...] = ()
     note: str | None = None
 

@@ -11,10 +11,16 @@ class Rule(Struct, frozen=True):
     summary: str
     meaning: str
     action: str
+    is_fallback: bool = False
+    """Its operators are native in the reference plan, and ran on Spark."""
+    never_native: bool = False
+    """Its operators ran on Spark, and no reference plan has them native."""
+    about_cache: bool = False
+    """Its causes are cached tables."""
 
     @property
-    def is_fallback(self) -> bool:
-        return self.name.endswith("-fallback")
+    def holds_spark_operators(self) -> bool:
+        return self.is_fallback or self.never_native
 
 
 RULES = {
@@ -23,59 +29,67 @@ RULES = {
         Rule(
             "cache-stage-fallback",
             "error",
-            "Operators fell to Spark above a cached table.",
+            "Operators fell back to Spark above a cached table.",
             "AQE wraps a cache scan in a TableCacheQueryStage and plans the rest of the query "
             "again, on a cold cache and on a warm one. An engine that doesn't accept that stage "
             "as an input leaves everything above it to Spark. A filter directly on the scan "
-            "survives, because AQE reuses it.",
+            "stays native, because AQE reuses it.",
             "Upgrade the engine (Comet 1.1 accepts the stage), let it convert the stage, or turn "
             "AQE off for the query.",
+            is_fallback=True,
+            about_cache=True,
         ),
         Rule(
             "skew-split-fallback",
             "error",
-            "Operators fell to Spark at a join that AQE split for skew.",
+            "Operators fell back to Spark at a join that AQE split for skew.",
             "AQE splits oversized partitions of a shuffled join. An engine that doesn't run the "
             "split join leaves it, its sorts and the operators above it to Spark. Small test "
             "data broadcasts and never skews, so use --stress to see this before production does.",
             "Remove the skew from the data, or turn the split off. That brings the skew back, so "
             "measure it with --time first.",
+            is_fallback=True,
         ),
         Rule(
             "join-switch-fallback",
             "error",
-            "Operators fell to Spark at a join whose strategy changed.",
+            "Operators fell back to Spark at a join whose strategy changed.",
             "Once it knows the real size of a join's sides, AQE may pick another strategy, "
             "usually a broadcast. The engine ran the planned strategy but not the new one.",
             "Turn on the engine's version of the new strategy, or keep AQE from switching.",
+            is_fallback=True,
         ),
         Rule(
             "empty-input-fallback",
             "warning",
-            "Operators fell to Spark, but every source beneath them is empty.",
+            "Operators fell back to Spark, but every source beneath them is empty.",
             "AQE replaced an empty input with an empty relation that the engine doesn't read. "
-            "No rows pass through the fallen operators. With any live input the finding is "
+            "No rows pass through these operators. If any input has rows, the finding is "
             "replan-fallback instead.",
-            "Nothing is needed for speed. In a test, it means that the data doesn't exercise the "
+            "Nothing is needed for speed. In a test, it means that the data doesn't test the "
             "query: give it rows that match.",
+            is_fallback=True,
         ),
         Rule(
             "replan-fallback",
             "error",
-            "Operators fell to Spark when AQE planned again, for another cause.",
+            "Operators fell back to Spark when AQE planned again, for another cause.",
             "They are native in the reference plan and on Spark in the final one, and no cache "
             "stage, skew split or join switch explains it. Some engines do this on purpose, to "
             "save transitions.",
-            "Read the engine's reason and the node that feeds the lowest operator. Turning AQE "
+            "Read the engine's reason and the input of the lowest operator. Turning AQE "
             "off keeps the reference plan.",
+            is_fallback=True,
         ),
         Rule(
             "never-native-cache",
             "warning",
-            "Operators are on Spark from the start, because a cache scan feeds them.",
+            "Operators are planned on Spark from the start, because their input is a cache scan.",
             "The engine only converts operators whose input is native, and Spark's cache scan "
             "is not. The engine's own reason may blame something else.",
             "Turn on the engine's native cache, or let it convert Spark's cache scan.",
+            never_native=True,
+            about_cache=True,
         ),
         Rule(
             "never-native",
@@ -83,9 +97,10 @@ RULES = {
             "Operators are on Spark for another cause, or there is no reference plan to tell.",
             "The engine doesn't support the operator, or one of its expressions or types. The "
             "lowest operator of the chain is usually the one to look at. Without a reference "
-            "plan, an operator that fell looks just the same.",
-            "Rewrite what the engine's reason names, or accept it in a baseline so that it "
-            "cannot grow.",
+            "plan, an operator that fell back looks just the same.",
+            "Rewrite what the engine's reason names, or accept it in a baseline so that only "
+            "new operators on Spark fail the gate.",
+            never_native=True,
         ),
         Rule(
             "cold-cache-rework",
@@ -94,6 +109,7 @@ RULES = {
             "A cache's partitioning and order are only known once it is filled. AQE can drop "
             "the needless work mid-run; here it did not.",
             "Keep AQE on for the query, or fill the cache before the first query reads it.",
+            about_cache=True,
         ),
         Rule(
             "missing-cache-stage",
@@ -103,21 +119,28 @@ RULES = {
             "partitioning or size, and keeps shuffles and sorts that it could drop.",
             "Use Spark 3.5 or later, with an engine whose cache scan AQE recognises "
             "(Comet 1.1 or later).",
+            about_cache=True,
         ),
         Rule(
             "shuffle-downgrade",
             "info",
             "A native shuffle became the engine's JVM shuffle.",
-            "The native shuffle needs a native input. Its input fell to Spark, so the engine "
+            "The native shuffle needs a native input. Its input fell back to Spark, so the engine "
             "shuffles on the JVM. It still counts as native.",
-            "End the fallback beneath it.",
+            "Fix the fallback beneath it.",
         ),
         Rule(
             "task-retries",
             "info",
             "Tasks or stages ran again.",
-            "The plans are sound, but timings of this run include the repeated work.",
+            "The plans are not affected, but timings of this run include the repeated work.",
             "Look for the first failure in Spark's log before you trust the timings.",
         ),
     )
 }
+
+
+def rule_named(name: str) -> Rule:
+    """A saved report or a baseline may hold a rule from a later version."""
+    action = "Upgrade aqe-audit: this version does not know the rule."
+    return RULES.get(name) or Rule(name, "warning", "", "", action)

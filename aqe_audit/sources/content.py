@@ -17,11 +17,11 @@ _HEAD_BYTES = 256 * 1024
 _EVENT = re.compile(rb'[{,] ?"Event" ?: ?"(?:\w+\.)*(?:SparkListener|DBCEvent)')
 _INDENTED_EVENT = re.compile(rb'\s*\[?\s*\{\s*\n\s*"Event"\s*:')
 _ZIP = (b"PK\x03\x04", b"PK\x05\x06")
-_OTHER_PACKINGS = (
+_OTHER_ARCHIVES = (
     (257, b"ustar", "a tar archive"),
-    (0, b"BZh91AY", "packed with bzip2"),
-    (0, b"\xfd7zXZ", "packed with xz"),
-    (0, b"\x04\x22\x4d\x18", "packed with the lz4 tool, whose framing is not Spark's"),
+    (0, b"BZh91AY", "compressed with bzip2"),
+    (0, b"\xfd7zXZ", "compressed with xz"),
+    (0, b"\x04\x22\x4d\x18", "compressed with the lz4 tool, whose framing is not Spark's"),
 )
 _WHAT_TO_GIVE = "Give a Spark event log, the text of a plan, or a saved JSON report."
 
@@ -39,7 +39,7 @@ def recognise(file: File) -> Content:
     head, chunks = peek(file.content(), _HEAD_BYTES)
     if head.startswith(_ZIP):
         return Content("zip", chunks)
-    for offset, magic, what in _OTHER_PACKINGS:
+    for offset, magic, what in _OTHER_ARCHIVES:
         if head.startswith(magic, offset):
             raise AuditError(f"{file.name} is {what}.", "Unpack it first.")
     if _INDENTED_EVENT.match(head):
@@ -54,7 +54,7 @@ def recognise(file: File) -> Content:
     return Content("text", chunks)
 
 
-def whole_text(chunks: Chunks, source: str) -> str:
+def read_all_text(chunks: Chunks, source: str) -> str:
     """Read a plan text or a report to its end, or raise AuditError."""
     data = bytearray()
     try:

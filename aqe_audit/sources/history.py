@@ -83,4 +83,4 @@ def _cause(error: Exception) -> str:
         return f"no answer in {_TIMEOUT_SECONDS} seconds"
     if isinstance(reason, OSError) and reason.strerror:
         return reason.strerror
-    return "the address is not valid, or the answer broke off"
+    return "the address is not valid, or the response was cut short"

@@ -46,6 +46,6 @@ def read_report(text: str, source: str) -> Report:
         return msgspec.json.decode(text, type=Report)
     except (msgspec.DecodeError, RecursionError) as error:
         raise AuditError(
-            f"{source} is not a whole aqe-audit report: {error}.",
+            f"{source} is not a complete aqe-audit report: {error}.",
             "Write it again with --format json.",
         ) from error

@@ -2,11 +2,11 @@
 
 import codecs
 import io
+import json
 from collections.abc import Iterator
 from itertools import chain
 from typing import TYPE_CHECKING, Protocol
 
-from aqe_audit.decoding import sniff_encoding
 from aqe_audit.sources.faults import DamagedError
 
 if TYPE_CHECKING:
@@ -42,8 +42,8 @@ def peek(chunks: Chunks, size: int) -> tuple[bytes, Chunks]:
 
 def as_utf8(chunks: Chunks) -> Chunks:
     """Undo what an editor or PowerShell did: a byte-order mark, UTF-16 or UTF-32."""
-    head, chunks = peek(chunks, 400)
-    encoding = sniff_encoding(head)
+    head, chunks = peek(chunks, 4)
+    encoding = json.detect_encoding(head)
     if encoding == "utf-8":
         return chunks
     return (text.encode() for text in codecs.iterdecode(chunks, encoding, "replace"))

@@ -86,7 +86,7 @@ def test_partners_share_a_line_and_the_cause_is_not_folded():
 
 def test_marks_are_words():
     marks = [text_of(having(cell, "badge")[0]) for cell in having(page(reports.red()), "marked")]
-    assert marks == ["✘ fell", "↓ JVM shuffle", "✘ fell", "▲ cause"]
+    assert marks == ["✘ fell back", "↓ JVM shuffle", "✘ fell back", "▲ cause"]
 
 
 def test_without_a_reference_there_is_one_tree():
@@ -112,7 +112,7 @@ def test_partners_on_different_lines_link_to_each_other():
         "Stage 5 failed. Stages 3 and 4 had finished.",
         "group-by [warm]",
         "error, in the baseline",
-        "Provoked by --stress",
+        "From --stress",
         "1 shuffle, 0 sorts",
         "coalesce",
         "12.6 min",
@@ -122,7 +122,7 @@ def test_partners_on_different_lines_link_to_each_other():
         "no measurable difference",
     ],
 )
-def test_the_whole_report_is_told(expected):
+def test_everything_in_the_report_is_shown(expected):
     assert expected in text_of(page(reports.everything()).find("body"))
 
 

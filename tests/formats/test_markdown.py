@@ -86,7 +86,7 @@ def test_the_table_says_what_was_accepted():
         "no measurable difference",
         "Did not work: --conf spark.comet.x=1",
         "Trade-off: no skew handling.",
-        "Provoked by --stress",
+        "From --stress",
         "returns: cache-stage-fallback",
         "The baseline was written with Comet 0.9.0.",
     ],

@@ -27,7 +27,7 @@ def test_the_answer_comes_first_then_what_fell_and_why():
         "✔ fine       native      3/3",
         "",
         "group-by  w.sql:1                                           cache-stage-fallback",
-        "2 operators fell to Spark when AQE planned again above the cached table t.",
+        "2 operators fell back to Spark when AQE planned again above the cached table t.",
         "",
         "  planned                  ran",
         "  CometHashAggregate       ✘ HashAggregate",

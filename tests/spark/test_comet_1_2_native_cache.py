@@ -25,7 +25,7 @@ def test_stress_finds_the_skew_fallback_on_even_data(lab):
         ("skew-split", True, ["skew-split-fallback"]),
         ("join-switch", True, []),
     ]
-    assert "would fall to Spark if" in stressed[1].findings[0].message
+    assert "would fall back to Spark if" in stressed[1].findings[0].message
 
 
 def test_stress_leaves_off_what_the_user_turned_off(lab):

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
-from aqe_audit.formats import accounts, phrases
-from aqe_audit.formats.html.markup import Content, Html, badge, bullets, tag
+from markupsafe import Markup
+
+from aqe_audit.formats import details, phrases
+from aqe_audit.formats.html.markup import Content, badge, bullets, tag
 from aqe_audit.formats.html.plans import plans
 from aqe_audit.formats.html.plot import plot
 from aqe_audit.formats.html.summary import LOOKS, status_badge
@@ -15,8 +17,8 @@ _REFERENCES = {"initial": "AQE's initial plan", "aqe-off": "planned with AQE off
 _PROOF_LOOKS = {True: ("✔", "good"), False: ("✘", "warn"), None: ("→", "quiet")}
 
 
-def section(entry: Entry, report: Report, anchor: str, *, is_open: bool) -> Html:
-    state = accounts.status(entry, report)
+def section(entry: Entry, report: Report, anchor: str, *, is_open: bool) -> Markup:
+    state = details.status(entry, report)
     title = tag(
         "summary",
         tag("h3", phrases.label(entry, report)),
@@ -26,7 +28,7 @@ def section(entry: Entry, report: Report, anchor: str, *, is_open: bool) -> Html
     facts = (tag("div", tag("dt", term), tag("dd", text)) for term, text in _facts(entry) if text)
     remarks = (phrases.stress_condition(entry), entry.note, phrases.failure(entry))
     told = [tag("p", remark) for remark in (*entry.gate_failures, *remarks) if remark]
-    tone = LOOKS[state][1] if entry.gate_failures or accounts.why_incomplete(entry) else "quiet"
+    tone = LOOKS[state][1] if entry.gate_failures or details.why_incomplete(entry) else "quiet"
     body = tag(
         "div",
         tag("dl", facts, class_="facts"),
@@ -46,7 +48,7 @@ def _facts(entry: Entry) -> Iterator[tuple[str, str | None]]:
     yield "Build", phrases.build(entry.environment)
     yield "Reference", _REFERENCES[entry.reference]
     yield "Cache", entry.phase
-    yield "Stress", entry.stress and entry.stress + ", not provoked" * (entry.provoked is False)
+    yield "Stress", entry.stress and entry.stress + ", not triggered" * (entry.provoked is False)
     yield "AQE's changes", ", ".join(entry.adaptations)
     yield "Work", ", ".join(done) if entry.plans.final else None
     yield "Tables", listed(entry.tables, 10)
@@ -62,7 +64,7 @@ def _tone(finding: Finding, report: Report) -> str:
     return "warn" if phrases.is_open(finding) else "quiet"
 
 
-def _finding(entry: Entry, index: int, anchor: str, report: Report) -> Html:
+def _finding(entry: Entry, index: int, anchor: str, report: Report) -> Markup:
     finding = entry.findings[index]
     tone = _tone(finding, report)
     first = next((at for at, row in enumerate(entry.plans.final) if row.finding == index), None)
@@ -72,7 +74,7 @@ def _finding(entry: Entry, index: int, anchor: str, report: Report) -> Html:
     title = tag(
         "div",
         tag("h4", tag("span", f"#{index + 1}", class_="number"), " ", finding.rule),
-        tag("span", phrases.standing(finding) + ", fails the gate" * (tone == "bad")),
+        tag("span", phrases.severity_text(finding) + ", fails the gate" * (tone == "bad")),
         link,
         class_="title",
     )
@@ -87,14 +89,14 @@ def _finding(entry: Entry, index: int, anchor: str, report: Report) -> Html:
     return tag("div", title, message, more, class_=f"callout finding {tone}")
 
 
-def _folded(title: str, *content: Content) -> Html:
+def _folded(title: str, *content: Content) -> Markup:
     return tag("details", tag("summary", title), content)
 
 
-def _evidence(finding: Finding) -> Html:
+def _evidence(finding: Finding) -> Markup:
     parts = {
         "Cause": [tag("code", phrases.cause(cause)) for cause in finding.causes],
-        "Operators": [tag("code", change) for change in accounts.changes(finding)],
+        "Operators": [tag("code", change) for change in details.changes(finding)],
         "The engine says": [tag("q", reason) for reason in phrases.reasons(finding)],
     }
     rows = ((tag("dt", term), tag("dd", items)) for term, items in parts.items() if items)
@@ -103,9 +105,9 @@ def _evidence(finding: Finding) -> Html:
 
 def _remedy(remedy: Remedy) -> Content:
     symbol, tone = _PROOF_LOOKS[remedy.proven]
-    return badge(symbol, accounts.proof(remedy), tone), tag(
+    return badge(symbol, details.proof(remedy), tone), tag(
         "div",
         tag("code" if remedy.settings else "span", phrases.flags(remedy)),
-        (tag("p", caveat, class_="caveat") for caveat in accounts.caveats(remedy)),
+        (tag("p", caveat, class_="caveat") for caveat in details.caveats(remedy)),
         plot(remedy.timing) if remedy.timing else None,
     )

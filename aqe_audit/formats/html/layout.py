@@ -63,19 +63,19 @@ def _parents(rows: Sequence[PlanRow]) -> list[int | None]:
 
 def _foldable(row: PlanRow, inputs: int) -> bool:
     """A cause stays, and so does whatever gives the tree its shape."""
-    plumbing = row.role in ("wrapper", "transition") and row.family != "subquery"
-    return plumbing and inputs == 1 and row.mark is None
+    uncounted = row.role in ("wrapper", "transition") and row.family != "subquery"
+    return uncounted and inputs == 1 and row.mark is None
 
 
 def partners(left: Sequence[Place], right: Sequence[Place]) -> dict[int, int]:
     """The right index of each paired left node. A saved report's indices are not trusted."""
     return {
         index: pair
-        for index, spot in enumerate(left)
-        if (pair := spot.row.pair) is not None
+        for index, item in enumerate(left)
+        if (pair := item.row.pair) is not None
         and 0 <= pair < len(right)
         and right[pair].row.pair == index
-        and not (spot.foldable or right[pair].foldable)
+        and not (item.foldable or right[pair].foldable)
     }
 
 
@@ -107,7 +107,7 @@ def _in_order(pairs: dict[int, int]) -> list[tuple[int, int]]:
 
 
 def far_from(notable: Sequence[bool]) -> list[range]:
-    """The long stretches with no notable line near. A plan with none is shown whole."""
+    """The long stretches with no notable line near. A plan with none is shown in full."""
     if not any(notable):
         return []
     near = (any(notable[max(at - _CONTEXT, 0) : at + _CONTEXT + 1]) for at in range(len(notable)))

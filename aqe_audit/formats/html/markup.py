@@ -1,22 +1,18 @@
 """Elements that escape what they are given, so that no text can turn into markup."""
 
 from collections.abc import Iterable
-from html import escape
 from typing import TypeAlias
 
+from markupsafe import Markup, escape
+
 from aqe_audit.formats.phrases import plain
-
-
-class Html(str):
-    """Markup that is not escaped again."""
-
 
 Content: TypeAlias = "str | Iterable[Content] | None"
 
 _VOID = ("meta", "input")
 
 
-def tag(element: str, /, *content: Content, **attributes: str | int | None) -> Html:
+def tag(element: str, /, *content: Content, **attributes: str | int | None) -> Markup:
     """`class_` stands for `class`, `aria_label` for `aria-label`. None and False are left out."""
     given = "".join(
         f' {name.rstrip("_").replace("_", "-")}="{"" if value is True else _markup(str(value))}"'
@@ -24,7 +20,7 @@ def tag(element: str, /, *content: Content, **attributes: str | int | None) -> H
         if value is not None and value is not False
     )
     rest = "" if element in _VOID else f"{_markup(content)}</{element}>"
-    return Html(f"<{element}{given}>{rest}")
+    return Markup(f"<{element}{given}>{rest}")
 
 
 def classes(*names: str | None, **conditional: bool) -> str | None:
@@ -32,18 +28,18 @@ def classes(*names: str | None, **conditional: bool) -> str | None:
     return " ".join(filter(None, chosen)) or None
 
 
-def bullets(items: Iterable[Content], class_: str | None = None) -> Html | None:
+def bullets(items: Iterable[Content], class_: str | None = None) -> Markup | None:
     listed = [tag("li", item) for item in items]
     return tag("ul", listed, class_=class_) if listed else None
 
 
-def badge(symbol: str, text: str, tone: str) -> Html:
+def badge(symbol: str, text: str, tone: str) -> Markup:
     """The symbol and the word carry the meaning; the tone only repeats it."""
     return tag("span", tag("span", symbol, aria_hidden="true"), f" {text}", class_=f"badge {tone}")
 
 
 def _markup(content: Content) -> str:
-    if isinstance(content, Html):
+    if isinstance(content, Markup):
         return content
     if isinstance(content, str):
         return escape(plain(content))

@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 from hashlib import sha256
 from importlib.resources import files
 
+from markupsafe import Markup
+
 from aqe_audit import __version__
-from aqe_audit.formats import accounts, phrases
+from aqe_audit.formats import details, phrases
 from aqe_audit.formats.html.entry import section
-from aqe_audit.formats.html.markup import Content, Html, bullets, tag
+from aqe_audit.formats.html.markup import Content, bullets, tag
 from aqe_audit.formats.html.summary import summary
 from aqe_audit.report import Recommendation, Report
 
@@ -41,11 +43,11 @@ def render(report: Report) -> str:
     return f"<!DOCTYPE html>\n{tag('html', head, body, lang='en')}\n"
 
 
-def _asset(name: str) -> Html:
-    return Html(files(__package__).joinpath(name).read_text(encoding="utf-8"))
+def _asset(name: str) -> Markup:
+    return Markup(files(__package__).joinpath(name).read_text(encoding="utf-8"))
 
 
-def _header(report: Report) -> Html:
+def _header(report: Report) -> Markup:
     gate, outcome = report.gate, phrases.outcome(report)
     totals, *remarks = phrases.summary(report)
     symbol, tone = ("✘", "bad") if gate.exit_code else ("✔", "good")
@@ -65,10 +67,10 @@ def _header(report: Report) -> Html:
 
 
 def _about_the_run(report: Report) -> Iterator[Content]:
-    problems = [accounts.problem_text(problem) for problem in report.problems]
+    problems = [details.problem_text(problem) for problem in report.problems]
     for title, sentences in (
         ("Not audited", problems),
-        ("Costliest findings", [accounts.hotspot_text(hotspot) for hotspot in report.hotspots]),
+        ("Costliest findings", [details.hotspot_text(hotspot) for hotspot in report.hotspots]),
         ("Fixed since the baseline", report.gate.fixed),
     ):
         if sentences:
@@ -77,29 +79,29 @@ def _about_the_run(report: Report) -> Iterator[Content]:
         yield _recommendation(report.recommendation)
 
 
-def _recommendation(recommendation: Recommendation) -> Html:
-    lines = [(line, Html("\n")) for line in accounts.conf_lines(recommendation)]
+def _recommendation(recommendation: Recommendation) -> Markup:
+    lines = [(line, Markup("\n")) for line in details.conf_lines(recommendation)]
     conf = (tag("p", "For ", tag("code", "spark-defaults.conf"), ":"), tag("pre", lines))
     return _panel(
-        "Recommendation", conf if lines else None, bullets(accounts.benefit(recommendation))
+        "Recommendation", conf if lines else None, bullets(details.benefit(recommendation))
     )
 
 
-def _panel(title: str, *content: Content) -> Html:
+def _panel(title: str, *content: Content) -> Markup:
     return tag("section", tag("h2", title), tag("div", content, class_="panel"))
 
 
-def _entries(report: Report) -> Sequence[Html]:
+def _entries(report: Report) -> Sequence[Markup]:
     if not report.queries:
         return ()
     entries = sorted(
-        report.queries, key=lambda e: accounts.STATUSES.index(accounts.status(e, report))
+        report.queries, key=lambda e: details.STATUSES.index(details.status(e, report))
     )
     anchored = {f"q{number}": entry for number, entry in enumerate(entries, 1)}
     urgent = [
         anchor
         for anchor, entry in anchored.items()
-        if accounts.status(entry, report) not in ("accepted", "passes") or len(entries) == 1
+        if details.status(entry, report) not in ("accepted", "passes") or len(entries) == 1
     ][:_MOST_OPEN]
     sections = (
         section(entry, report, anchor, is_open=anchor in urgent)

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from markupsafe import Markup
+
 from aqe_audit.formats.html.layout import Line, align, far_from, partners, place
-from aqe_audit.formats.html.markup import Html, classes, tag
+from aqe_audit.formats.html.markup import classes, tag
 from aqe_audit.formats.html.tree import Tree, row_anchor
 from aqe_audit.report import Counts, Entry
 
@@ -11,7 +13,7 @@ _LEGEND = {"native": "native", "spark": "on Spark", "other": "not counted"}
 _WIDE_LANES = 12
 
 
-def plans(entry: Entry, anchor: str, tones: Sequence[str]) -> Html | None:
+def plans(entry: Entry, anchor: str, tones: Sequence[str]) -> Markup | None:
     """`tones` has one tone for each finding."""
     left, right = place(entry.plans.reference), place(entry.plans.final)
     if not right:
@@ -25,7 +27,7 @@ def plans(entry: Entry, anchor: str, tones: Sequence[str]) -> Html | None:
     planned = Tree("reference", anchor, left, ahead, by_finding, numbered)
     ran = Tree("final", anchor, right, back, by_finding, numbered)
     skips = _skips(lines, planned, ran)
-    lanes = max(spot.lane for spot in (*left, *right))
+    lanes = max(item.lane for item in (*left, *right))
     table = tag(
         "table",
         _headings(entry),
@@ -33,12 +35,12 @@ def plans(entry: Entry, anchor: str, tones: Sequence[str]) -> Html | None:
         class_=classes(both=bool(left), deep=lanes > _WIDE_LANES),
         style=f"--lanes:{lanes}",
     )
-    folded = sum(spot.foldable for spot in (*left, *right))
+    folded = sum(item.foldable for item in (*left, *right))
     legend = [tag("span", tag("i"), text, class_=kind) for kind, text in _LEGEND.items()]
     controls = tag(
         "div",
         tag("span", legend, tag("span", "→ paired") if left else None, class_="legend"),
-        _toggle(anchor, "whole", "Whole plan") if skips else None,
+        _toggle(anchor, "whole", "Full plan") if skips else None,
         _toggle(anchor, "unfold", f"Wrappers and transitions ({folded:,})") if folded else None,
         _toggle(anchor, "verbose", "Full details"),
         class_="controls",
@@ -47,19 +49,19 @@ def plans(entry: Entry, anchor: str, tones: Sequence[str]) -> Html | None:
     return tag("div", controls, scroller, class_="plans")
 
 
-def _headings(entry: Entry) -> Html:
+def _headings(entry: Entry) -> Markup:
     link = tag("th", tag("span", "Paired", class_="unseen"), scope="col", class_="link")
     planned = (_heading("Planned", entry.coverage.reference), link)
-    ran = _heading("Ran" if entry.complete else "As it stood", entry.coverage.final)
+    ran = _heading("Ran" if entry.complete else "Last plan", entry.coverage.final)
     return tag("thead", tag("tr", planned if entry.plans.reference else None, ran))
 
 
-def _heading(title: str, counts: Counts | None) -> Html:
+def _heading(title: str, counts: Counts | None) -> Markup:
     share = f"{counts.native:,} of {counts.total:,} native" if counts and counts.total else None
     return tag("th", title, " ", tag("small", share), scope="col")
 
 
-def _toggle(anchor: str, name: str, text: str) -> Html:
+def _toggle(anchor: str, name: str, text: str) -> Markup:
     """The style sheet reads the box, so it works without the script."""
     return tag("label", tag("input", type="checkbox", id=f"{anchor}-{name}", class_=name), text)
 
@@ -77,7 +79,7 @@ def _skips(lines: Sequence[Line], planned: Tree, ran: Tree) -> list[list[int]]:
 
 def _rows(
     lines: Sequence[Line], planned: Tree, ran: Tree, skips: Sequence[Sequence[int]]
-) -> Iterator[Html]:
+) -> Iterator[Markup]:
     lengths = {skip[0]: len(skip) for skip in skips}
     skipped = {at for skip in skips for at in range(skip[0], skip[-1] + 1)}
     next_left = next_right = 0

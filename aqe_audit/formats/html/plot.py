@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from markupsafe import Markup
+
 from aqe_audit.formats import phrases
-from aqe_audit.formats.html.markup import Html, tag
+from aqe_audit.formats.html.markup import tag
 from aqe_audit.report import Timing
 from aqe_audit.wording import counted
 
@@ -12,7 +14,7 @@ _AXIS = 2 * _LANE_HEIGHT + 4
 _MOST_STEPS = 5
 
 
-def plot(timing: Timing) -> Html:
+def plot(timing: Timing) -> Markup:
     caption = tag("figcaption", phrases.timing(timing))
     before, after = timing.before_samples, timing.after_samples
     if not before and not after:
@@ -44,7 +46,7 @@ def _x(milliseconds: float, end: int) -> str:
     return f"{min(max(milliseconds / end, 0), 1):.2%}"
 
 
-def _tick(milliseconds: int, end: int) -> Html:
+def _tick(milliseconds: int, end: int) -> Markup:
     x = _x(milliseconds, end)
     label = tag("text", f"{milliseconds:,}", x=x, y=_AXIS + 14)
     return tag("g", tag("line", x1=x, x2=x, y1=0, y2=_AXIS), label, class_="tick")
@@ -52,7 +54,7 @@ def _tick(milliseconds: int, end: int) -> Html:
 
 def _lane(
     name: str, samples: Sequence[float], median: float, end: int, lane: int
-) -> Iterator[Html]:
+) -> Iterator[Markup]:
     middle = lane * _LANE_HEIGHT + _LANE_HEIGHT // 2 + 2
     yield tag("text", name, x=-10, y=middle + 4)
     for index, sample in enumerate(samples):

@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from aqe_audit.formats import accounts, phrases
-from aqe_audit.formats.html.markup import Content, Html, badge, tag
+from markupsafe import Markup
+
+from aqe_audit.formats import details, phrases
+from aqe_audit.formats.html.markup import Content, badge, tag
 from aqe_audit.report import Entry, Report
 
-LOOKS: dict[accounts.Status, tuple[str, str]] = {
+LOOKS: dict[details.Status, tuple[str, str]] = {
     "incomplete": ("!", "bad"),
     "fails": ("✘", "bad"),
     "warning": ("◐", "warn"),
@@ -17,12 +19,12 @@ LOOKS: dict[accounts.Status, tuple[str, str]] = {
 }
 
 
-def status_badge(state: accounts.Status) -> Html:
+def status_badge(state: details.Status) -> Markup:
     symbol, tone = LOOKS[state]
     return badge(symbol, state, tone)
 
 
-def summary(entries: Mapping[str, Entry], report: Report) -> Html:
+def summary(entries: Mapping[str, Entry], report: Report) -> Markup:
     """`entries` are keyed by the anchors of their sections."""
     columns = ["Gate", "Query", "Verdict", "Native", "Findings"]
     if any(entry.count > 1 for entry in entries.values()):
@@ -39,12 +41,12 @@ def summary(entries: Mapping[str, Entry], report: Report) -> Html:
     return tag(
         "section",
         tag("h2", "Summary"),
-        _filters(Counter(accounts.status(entry, report) for entry in entries.values())),
+        _filters(Counter(details.status(entry, report) for entry in entries.values())),
         tag("div", table, class_="scroll panel"),
     )
 
 
-def _filters(counts: Mapping[accounts.Status, int]) -> Html:
+def _filters(counts: Mapping[details.Status, int]) -> Markup:
     """Hidden until the script shows it."""
     options = (tag("option", f"{state} ({n:,})", value=state) for state, n in counts.items())
     search = tag("input", id="search", type="search", placeholder="name, rule, table, verdict")
@@ -68,11 +70,11 @@ def _words(entry: Entry) -> Iterator[str]:
 
 def _cells(anchor: str, entry: Entry, report: Report) -> dict[str, tuple[Content, str | int]]:
     """Each column's content and sort key."""
-    state, label = accounts.status(entry, report), phrases.label(entry, report)
+    state, label = details.status(entry, report), phrases.label(entry, report)
     rules = list(dict.fromkeys(f.rule for f in entry.findings if f.severity != "info"))
     name = (tag("a", label, href=f"#{anchor}"), " ", tag("small", entry.source))
     return {
-        "Gate": (status_badge(state), accounts.STATUSES.index(state)),
+        "Gate": (status_badge(state), details.STATUSES.index(state)),
         "Query": (name, label),
         "Verdict": (entry.verdict, list(phrases.SYMBOLS).index(entry.verdict)),
         "Native": _share(entry),

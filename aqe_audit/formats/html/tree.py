@@ -3,12 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from markupsafe import Markup
+
 from aqe_audit.formats.html.layout import Place
-from aqe_audit.formats.html.markup import Html, badge, classes, tag
+from aqe_audit.formats.html.markup import badge, classes, tag
 from aqe_audit.report import Mark, PlanRow
 
 _MARKS: dict[Mark, tuple[str, str]] = {
-    "fell": ("✘", "fell"),
+    "fell": ("✘", "fell back"),
     "spark": ("□", "on Spark"),
     "cause": ("▲", "cause"),
     "downgraded": ("↓", "JVM shuffle"),
@@ -37,28 +39,28 @@ class Tree:
     def notable(self, index: int | None) -> bool:
         return index is not None and (index in self.moved or bool(self.places[index].row.mark))
 
-    def cell(self, index: int) -> Html:
-        spot = self.places[index]
-        row, partner = spot.row, self.moved.get(index)
+    def cell(self, index: int) -> Markup:
+        item = self.places[index]
+        row, partner = item.row, self.moved.get(index)
         tone = self.tones.get(row.finding, "quiet") if row.mark else None
         look = classes(
             _kind(row),
-            spot.folded_joint,
+            item.folded_joint,
             row.mark and f"marked {row.mark} {tone}",
-            heir=spot.joint != spot.folded_joint,
-            fed=not spot.leaf,
+            heir=item.joint != item.folded_joint,
+            fed=not item.leaf,
         )
         node = tag(
             "div",
             tag("b", row.name),
             self._mark(row, tone) if tone else None,
-            partner and tag("a", "↕ moved", href=f"#{partner}", title="Go to its partner"),
+            partner and tag("a", "↕ moved", href=f"#{partner}", title="Go to the paired node"),
             tag("small", row.detail) if row.detail else None,
         )
         anchor = row_anchor(self.anchor, self.side, index) if partner or row.mark else None
-        return tag("td", tag("i"), node, id=anchor, class_=look, style=f"--lane:{spot.lane}")
+        return tag("td", tag("i"), node, id=anchor, class_=look, style=f"--lane:{item.lane}")
 
-    def _mark(self, row: PlanRow, tone: str) -> Html | None:
+    def _mark(self, row: PlanRow, tone: str) -> Markup | None:
         if row.mark is None:
             return None
         symbol, word = _MARKS[row.mark]
@@ -66,12 +68,12 @@ class Tree:
             word += f" #{row.finding + 1}"
         return badge(symbol, word, tone)
 
-    def gap(self, upcoming: int) -> Html:
+    def gap(self, upcoming: int) -> Markup:
         """An empty cell that carries on the lines which lead to the next node."""
         if upcoming >= len(self.places):
             return tag("td")
-        spot = self.places[upcoming]
-        full, folded = (spot.lane + (j == "straight") for j in (spot.joint, spot.folded_joint))
+        item = self.places[upcoming]
+        full, folded = (item.lane + (j == "straight") for j in (item.joint, item.folded_joint))
         return tag("td", class_="gap", style=f"--lane:{folded};--full:{full}")
 
 

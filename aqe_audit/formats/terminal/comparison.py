@@ -61,13 +61,13 @@ def render_matrix(page: Page, matrix: Matrix) -> None:
     page.table(rows)
     page.gap()
     for name in names:
-        for story in _stories(matrix, [column.get(name) for column in cells]):
-            page.prose(f"{name}: {story}")
+        for change in _rule_changes(matrix, [column.get(name) for column in cells]):
+            page.prose(f"{name}: {change}")
     page.gap()
     for column in matrix.targets:
         _losses(page, column, matrix.targets[0].target)
     endings = (
-        "No target loses what the first has native.",
+        "Every operator that is native on the first target is native on the others.",
         "The gate failed.",
         "The matrix is incomplete.",
     )
@@ -91,7 +91,7 @@ def _agreement(matrix: Matrix, name: str) -> Text:
     return text_of("agree" if answers and all(answers) else ("unknown", "yellow"))
 
 
-def _stories(matrix: Matrix, entries: list[Entry | None]) -> Iterator[str]:
+def _rule_changes(matrix: Matrix, entries: list[Entry | None]) -> Iterator[str]:
     """Where each finding appears and where it ends."""
     ran = [(c.target, e) for c, e in zip(matrix.targets, entries, strict=True) if e and e.complete]
     rules = [{f.rule for f in entry.findings if f.severity != "info"} for _, entry in ran]

@@ -1,4 +1,4 @@
-"""The findings that need action. Those that call for the same action are told once."""
+"""The findings that need action. Those that call for the same action are shown once."""
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from aqe_audit.formats import phrases
 from aqe_audit.formats.terminal import trees
 from aqe_audit.formats.terminal.page import STYLES, Page, text_of
-from aqe_audit.report import RULES, Entry, Finding, Remedy, Report
+from aqe_audit.report import Entry, Finding, Remedy, Report, rule_named
 
 _ALL_IN_FULL = 5
 _LIKE_IT_LISTED = 8
@@ -72,7 +72,7 @@ def _show(page: Page, item: Item) -> None:
     )
     page.prose(finding.message)
     if not phrases.is_open(finding) or finding.provisional:
-        page.prose(f"({phrases.standing(finding)})", "dim")
+        page.prose(f"({phrases.severity_text(finding)})", "dim")
     if condition := phrases.stress_condition(entry):
         page.prose(condition, "dim")
     page.gap()
@@ -128,7 +128,7 @@ def _show_remedies(page: Page, item: Item, advised: set[str], shared: bool) -> N
         live = item.entry.execution_id is None and item.entry.environment.spark
         page.line((f"       {'' if live else 'run '}--prove tries these for you.", "dim"))
     elif finding.severity != "info" and finding.rule not in advised:
-        page.prose(RULES[finding.rule].action, indent=2)
+        page.prose(rule_named(finding.rule).action, indent=2)
     advised.add(finding.rule)
 
 
@@ -143,9 +143,11 @@ def _show_outcome(page: Page, remedy: Remedy, shared: bool) -> None:
         word = ("? unsure  ", "yellow")
     page.line("  ", word, " ", (phrases.flags(remedy), "cyan" if remedy.proven else ""))
     details = [
-        f"{remedy.note} (in the first)" if shared and remedy.proven is False else remedy.note,
+        f"{remedy.note} (in the first of these queries)"
+        if shared and remedy.proven is False
+        else remedy.note,
         phrases.timing(remedy.timing) if remedy.timing else None,
-        f"its price: {remedy.gives_up}" if remedy.gives_up and remedy.proven else None,
+        f"trade-off: {remedy.gives_up}" if remedy.gives_up and remedy.proven else None,
         "it must be set before the session starts" if remedy.restart and remedy.proven else None,
     ]
     for detail in filter(None, details):

@@ -39,7 +39,7 @@ class Page:
         self._lines: list[Text] = []
 
     def line(self, *parts: Part) -> None:
-        """Never wrapped, so that what is meant to be copied stays whole."""
+        """Never wrapped, so that what is meant to be copied stays on one line."""
         self._lines.append(text_of(*parts))
 
     def gap(self) -> None:
@@ -84,7 +84,7 @@ class Page:
 
 
 def _wrapped(words: str, width: int) -> list[str]:
-    """By cells, which textwrap doesn't count. A long word, such as a path, stays whole."""
+    """By cells, which textwrap doesn't count. A long word, such as a path, is never split."""
     lines: list[str] = []
     for word in filter(None, words.split(" ")):
         if lines and cell_len(lines[-1]) + 1 + cell_len(word) <= width:

@@ -61,7 +61,7 @@ def _worth_a_row(queries: Sequence[Entry], verbose: bool, top: int | None) -> li
 
 def _row(entry: Entry, report: Report, with_engine: bool) -> list[Text]:
     style = STYLES[entry.verdict]
-    debts = [finding for finding in entry.findings if finding.severity != "info"]
+    findings = [finding for finding in entry.findings if finding.severity != "info"]
     remarks = [f"×{entry.count:,}"] if entry.count > 1 else []
     if with_engine:
         remarks.append(phrases.engine(entry.environment))
@@ -72,9 +72,9 @@ def _row(entry: Entry, report: Report, with_engine: bool) -> list[Text]:
         counts = {"shuffle": work.shuffles, "sort": work.sorts, "task": work.tasks or 0}
         remarks.append(", ".join(counted(number, noun) for noun, number in counts.items()))
     if entry.provoked is False:
-        remarks.append("not provoked")
-    if debts and not _needs_action(entry):
-        remarks.append("in the baseline" if debts[0].baselined else "ignored")
+        remarks.append("not triggered")
+    if findings and not _needs_action(entry):
+        remarks.append("in the baseline" if findings[0].baselined else "ignored")
         style = "dim"
     return [
         text_of((f"{phrases.SYMBOLS[entry.verdict]} ", style), phrases.label(entry, report)),
@@ -86,12 +86,12 @@ def _row(entry: Entry, report: Report, with_engine: bool) -> list[Text]:
 
 def _hotspots(page: Page, report: Report) -> None:
     page.gap()
-    spots = report.hotspots[:_HOTSPOTS_SHOWN]
-    table = "cached table" if any(spot.table for spot in spots) else ""
+    hotspots = report.hotspots[:_HOTSPOTS_SHOWN]
+    table = "cached table" if any(item.table for item in hotspots) else ""
     rows = [[text_of((head, "dim")) for head in ("rule", table, "queries", "runs", "task time")]]
-    for spot in spots:
-        numbers = (f"{spot.queries:,}", f"{spot.executions:,}", phrases.duration(spot.task_ms))
-        rows.append([text_of(cell) for cell in (spot.rule, spot.table or "", *numbers)])
+    for item in hotspots:
+        numbers = (f"{item.queries:,}", f"{item.executions:,}", phrases.duration(item.task_ms))
+        rows.append([text_of(cell) for cell in (item.rule, item.table or "", *numbers)])
     page.table(rows, shrink=1)
 
 
@@ -113,7 +113,7 @@ def _incomplete(page: Page, report: Report, entries: Sequence[Entry], verbose: b
             names = [phrases.label(entry, report) for entry in others]
             page.prose(f"The same in {listed(names, 8)}.")
         if first.verdict == "failed" and first.plans.final and not verbose:
-            page.line(("-v shows the plan as it stood.", "dim"))
+            page.line(("-v shows its last plan.", "dim"))
 
 
 def _plans(page: Page, report: Report, entry: Entry) -> None:
@@ -123,8 +123,8 @@ def _plans(page: Page, report: Report, entry: Entry) -> None:
     facts += [f"phase: {entry.phase}"] if entry.phase else []
     facts += [f"adaptations: {', '.join(entry.adaptations)}"] if entry.adaptations else []
     page.prose(" · ".join([*facts, *filter(None, [entry.note])]), "dim")
-    trees.whole(page, "planned", entry.plans.reference)
-    trees.whole(page, "ran" if entry.complete else "as it stood", entry.plans.final)
+    trees.full_plan(page, "planned", entry.plans.reference)
+    trees.full_plan(page, "ran" if entry.complete else "last plan", entry.plans.final)
 
 
 def _recommendation(page: Page, recommendation: Recommendation) -> None:
@@ -138,8 +138,8 @@ def _recommendation(page: Page, recommendation: Recommendation) -> None:
     for key, value in recommendation.settings.items():
         page.line("  ", (f"{key} {value}", "cyan"))
     page.gap()
-    for price in recommendation.gives_up:
-        page.prose(f"Its price: {price}.", "dim")
+    for trade_off in recommendation.gives_up:
+        page.prose(f"Trade-off: {trade_off}.", "dim")
     if recommendation.note:
         page.prose(recommendation.note, "yellow")
 
@@ -150,7 +150,7 @@ def _closing(page: Page, report: Report) -> None:
     for fixed in gate.fixed:
         page.prose(f"✔ Fixed since the baseline: {fixed}", "green")
     if gate.fixed:
-        page.prose("--update-baseline locks that in.", "dim")
+        page.prose("Run with --update-baseline to save that in the baseline.", "dim")
     for failure in gate.failures:
         page.prose(f"✘ {failure}", "red")
     # Those that stop the gate go to standard error.
@@ -165,6 +165,6 @@ def _closing(page: Page, report: Report) -> None:
 def _adapted(report: Report) -> list[str]:
     """Coalescing happens nearly always, so it is left to -v."""
     plain = (entry for entry in phrases.queries(report) if not entry.stress)
-    moves = Counter(move for entry in plain for move in entry.adaptations if move != "coalesce")
-    parts = [f"{move} in {counted(number, 'query')}" for move, number in moves.items()]
+    changes = Counter(name for entry in plain for name in entry.adaptations if name != "coalesce")
+    parts = [f"{name} in {counted(number, 'query')}" for name, number in changes.items()]
     return [f"AQE adapted: {', '.join(parts)}."] if parts else []

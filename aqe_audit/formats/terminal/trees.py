@@ -1,4 +1,4 @@
-"""Plans on a terminal: the part that a finding is about, or the whole."""
+"""Plans on a terminal: the part that a finding is about, or all of it."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -45,7 +45,7 @@ def excerpt(page: Page, entry: Entry, finding: int) -> None:
         page.table(table, indent=2, shrink=0 if compared else 1)
 
 
-def whole(page: Page, title: str, rows: Sequence[PlanRow]) -> None:
+def full_plan(page: Page, title: str, rows: Sequence[PlanRow]) -> None:
     shown = [index for index, row in enumerate(rows) if row.family != "codegen"]
     shown = [index for index in shown if rows[index].name != "InputAdapter"]
     guides = _guides(rows, shown)

@@ -34,7 +34,7 @@ class Application:
         )
 
     @property
-    def whole(self) -> bool:
+    def complete(self) -> bool:
         """Whether the log reaches its end. Databricks stops a cluster without writing one."""
         return self.ended or self.databricks
 

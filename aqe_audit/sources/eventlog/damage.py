@@ -3,7 +3,7 @@
 from aqe_audit.errors import AuditError
 from aqe_audit.report.model import Problem
 
-ALLOW_INCOMPLETE = "pass --allow-incomplete to accept the queries that are whole."
+ALLOW_INCOMPLETE = "pass --allow-incomplete to check only the queries that are complete."
 COPY_AGAIN = f"Copy the log again, or {ALLOW_INCOMPLETE}"
 
 

@@ -146,7 +146,7 @@ def execution_id_of(line: bytes) -> int:
     return decode(line, _OfExecution).execution_id
 
 
-def is_whole(line: bytes) -> bool:
+def is_complete(line: bytes) -> bool:
     """Whether a line that has no line end is a complete event all the same."""
     try:
         decode(line, _Named)

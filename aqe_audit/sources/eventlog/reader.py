@@ -48,7 +48,7 @@ class EventLog:
         self._damage = Damage()
         self._tracker = Tracker(self.name, self._damage, self.skipped)
         self._captures = 0
-        self._broke_off = False
+        self._cut_short = False
 
     @property
     def application(self) -> Application:
@@ -67,7 +67,7 @@ class EventLog:
             self._report_no_queries()
 
     def _read_file(self, file: File) -> Iterator[Capture]:
-        self._damage.file, self._damage.line, self._broke_off = file.name, 0, False
+        self._damage.file, self._damage.line, self._cut_short = file.name, 0, False
         opened, self._opened = self._opened, None
         try:
             yield from self._read_lines(as_file(opened or file.content()))
@@ -105,7 +105,7 @@ class EventLog:
             self._tracker.lose_events(position)
         elif not (event := line.strip(_PADDING)):
             return
-        elif is_last and not events.is_whole(event):
+        elif is_last and not events.is_complete(event):
             self._break_off(Problem(f"{position}: the log is cut short.", COPY_AGAIN))
         elif event.endswith(b"}"):
             self._read_event(event)
@@ -134,7 +134,7 @@ class EventLog:
     def _break_off(self, problem: Problem) -> None:
         self._damage.add(problem)
         self._tracker.lose_events(self._damage.position)
-        self._broke_off = True
+        self._cut_short = True
 
     def _take_captures(self) -> list[Capture]:
         captures, self._tracker.done = self._tracker.done, []
@@ -155,18 +155,18 @@ class EventLog:
             self.notes.append(f"{self.name} was compacted, which drops the queries that had ended.")
         if lacks := self._what_it_lacks():
             self._damage.add(lacks)
-        if not application.whole and not self._broke_off:
+        if not application.complete and not self._cut_short:
             self._damage.add(
                 Problem(
                     f"{self._damage.position}: the log stops before its application's end, "
-                    "so that is still running, was killed, or the file is cut.",
+                    "so the application is still running or was killed, or the file is cut short.",
                     f"Inspect it once the application has ended, or {ALLOW_INCOMPLETE}",
                 )
             )
 
     def _what_it_lacks(self) -> Problem | None:
         """Losses that leave no damaged line behind."""
-        give_all = f"Give the whole log, or {ALLOW_INCOMPLETE}"
+        give_all = f"Give the complete log, or {ALLOW_INCOMPLETE}"
         if self._source.missing_part is not None:
             return Problem(f"{self.name} lacks its part {self._source.missing_part}.", give_all)
         if self.problems:
@@ -184,7 +184,7 @@ class EventLog:
 
     def _report_no_queries(self) -> None:
         if self.skipped:
-            cause = f"{self.name} holds only commands and housekeeping, and no query to audit."
+            cause = f"{self.name} holds no query to audit, only commands and metadata reads."
         else:
             cause = f"{self.name} holds no SQL execution."
         self._damage.add(Problem(cause, "Give the log of an application that runs a query."))

@@ -26,7 +26,7 @@ class StageTally:
     metric_ids: set[int] = field(default_factory=set)
 
     def submit(self) -> None:
-        # Starting over after being called off is not a retry.
+        # Starting over after being cancelled is not a retry.
         if not self.cancelled:
             self.attempts += 1
         self.status, self.cancelled = "running", False
@@ -44,7 +44,7 @@ class StageTally:
                 self.metric_ids.add(accumulable.id)
         if info.failure is None:
             self.status = "finished"
-        elif self._was_called_off(info.failure):
+        elif self._was_cancelled(info.failure):
             self.cancelled = True
         else:
             self.status = "failed"
@@ -60,7 +60,7 @@ class StageTally:
             metric_ids=frozenset(self.metric_ids),
         )
 
-    def _was_called_off(self, failure: str) -> bool:
+    def _was_cancelled(self, failure: str) -> bool:
         """AQE no longer needed it, or another stage failed and took the job with it."""
         blamed = _BLAMED_STAGE.match(failure)
         return bool(_CANCELLED.match(failure) or (blamed and int(blamed[1]) != self.id))

@@ -1,4 +1,4 @@
-"""Signs, in a tree that was read to its end, that it is not the whole plan of a finished query."""
+"""Signs that a tree which was read to its end is not the complete plan of a finished query."""
 
 import re
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""Find the plans in a text, and judge whether each is whole."""
+"""Find the plans in a text, and judge whether each is complete."""
 
 import re
 from collections import defaultdict
@@ -135,7 +135,7 @@ class _Finder:
             self.index = skip_branches(self.lines, self.index + 1)
             if not (is_label(loose.label) or HEADER.match(loose.label)):
                 return None
-            damage = notes.cut(f"line {line.number} has lost its parent")
+            damage = notes.cut(f"line {line.number} has no parent node")
             return Found(line=line.number, damage=damage)
         if root := find_root(self.lines, self.index):
             return self._read_headless(root)
@@ -160,7 +160,7 @@ class _Finder:
         if is_numbered(root.label):
             tree = read_sections(self.lines, tree)
         elif self._is_unended(tree) and checks.stops_mid_line(tree.root, last):
-            tree.damage = tree.damage or f"line {last} stops short"
+            tree.damage = tree.damage or f"line {last} is cut short"
         found = self._judge(tree)
         if root.column == STEP and not checks.has_stages(tree.root):
             found.may_be_initial = not checks.is_declared_final(tree.root)
@@ -170,7 +170,7 @@ class _Finder:
         first = self.lines[self.index]
         tree = read_indented(self.lines, self.index)
         if first.indent and not self._is_introduced():
-            tree.damage = tree.damage or f"line {first.number} has lost its parent"
+            tree.damage = tree.damage or f"line {first.number} has no parent node"
         found = self._judge(tree)
         nodes = tree.root.walk(everything=True)
         return found if any(names.is_surely_physical(node.name) for node in nodes) else None
@@ -221,7 +221,7 @@ def _has_adaptive_root(found: Found) -> bool:
 
 
 def _is_names_only(root: Draft) -> bool:
-    """Whether this is Comet's extended explain, where no argument betrays a lost subquery."""
+    """Whether this is Comet's extended explain, where no argument reveals a lost subquery."""
     return not checks.has_stages(root) and not any(node.detail for node in root.walk())
 
 

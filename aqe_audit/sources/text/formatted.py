@@ -141,7 +141,7 @@ class _Reader:
         elif UNFINISHED in (arguments := block.fields.get("Arguments", "")):
             node.detail = UNFINISHED
         elif FINISHED not in arguments:
-            self.damage = self.damage or f"the block of {ADAPTIVE} ({node.number}) stops short"
+            self.damage = self.damage or f"the block of {ADAPTIVE} ({node.number}) is cut short"
         elif node.detail == UNFINISHED:
             self.damage = self.damage or f"{ADAPTIVE} on line {node.line} lacks its final plan"
         else:

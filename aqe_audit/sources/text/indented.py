@@ -29,7 +29,7 @@ def read_indented(lines: list[Line], start: int) -> Tree:
         depth, stray = divmod(line.indent - first.indent, _STEP)
         end += 1
         if damage or stray or depth > len(path) or not is_label(line.text.lstrip()):
-            damage = damage or f"line {line.number} has lost its parent"
+            damage = damage or f"line {line.number} has no parent node"
             continue
         draft = read_label(line.text.lstrip(), line.number)
         parent = path[depth - 1]

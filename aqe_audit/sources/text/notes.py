@@ -6,7 +6,7 @@ NOT_RUN = f"The plan was printed before the query finished (isFinalPlan=false): 
 ONLY_INITIAL = f"The text holds an initial plan but no final plan: {_AFTER_ACTION}."
 LIKE_INITIAL = (
     "Nothing shows that this plan ran, so it may be only an initial plan: "
-    "copy the whole output of df.explain() after an action, from == Physical Plan == on."
+    "copy the full output of df.explain() after an action, from == Physical Plan == on."
 )
 HIDDEN_QUERY = (
     "The text shows a command but not the physical plan of its query: "

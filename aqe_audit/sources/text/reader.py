@@ -35,7 +35,7 @@ def read_plans(text: str, source: str) -> list[Capture]:
 
 
 def parse_plan(text: str) -> Node:
-    """The root of the text's first plan, whether or not it is whole."""
+    """The root of the text's first plan, whether or not it is complete."""
     try:
         return freeze(next(found.root for found in _find(text) if found.root))
     except AuditError as error:

@@ -111,7 +111,7 @@ class _Reader:
             if not fits:
                 self.index = previous
                 # After other text, a stray branch is an excerpt and says nothing of this tree.
-                return None if index > previous + 1 else f"line {line.number} has lost its parent"
+                return None if index > previous + 1 else f"line {line.number} has no parent node"
         return None
 
     def _take(self, index: int, label: str) -> Draft:

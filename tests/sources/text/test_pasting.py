@@ -124,7 +124,7 @@ def test_captions_pair_two_plans_in_either_order(caption, order):
     assert (capture.initial.name, capture.final.name) == ("CometHashAggregate", "HashAggregate")
 
 
-def test_a_captioned_plan_may_be_a_whole_explain():
+def test_a_captioned_plan_may_be_a_complete_explain():
     before = "== Physical Plan ==\nAdaptiveSparkPlan isFinalPlan=false\n+- CometScan t [k#1]\n"
     capture = read_one(f"Initial plan:\n{before}\nFinal plan:\n{sample('group-by.simple')}")
     assert (capture.outcome, capture.initial.name) == ("finished", "CometScan t")

@@ -58,19 +58,19 @@ def before(name, mark):
         (f"{HEADING}CometHashJoin\n+- {SCAN}\n", "only one input"),
         (f"{HEADING}CometFilter a#1\n+- CometNativeSc", "has no input"),
         (f"{HEADING}CometFilter a#1\n   +- {SCAN}\n", "has no input"),
-        (f"{HEADING}CometFilter a#1\n      +- {SCAN}\n", "line 3 has lost its parent"),
-        (f"{HEADING}CometFilter a#1\n+- {SCAN[:40]}", "line 3 stops short"),
+        (f"{HEADING}CometFilter a#1\n      +- {SCAN}\n", "line 3 has no parent node"),
+        (f"{HEADING}CometFilter a#1\n+- {SCAN[:40]}", "line 3 is cut short"),
         (f"{HEADING}CometFilter a#1\n+- Scan t [a#1]... 1,234 more characters\n", "left out"),
         (f"{HEADING}CometFilter a#1\n+- {SCAN}\n...\n", "left out"),
         (f"{HEADING}CometScan t [a#1] (a#1 IN dynamicpruning#4)\n", "dynamicpruning#4"),
         (before("group-by-aqe-off.formatted", "(1) Scan"), "no numbered block"),
-        (before("group-by.formatted", "Arguments: isFinalPlan"), "stops short"),
+        (before("group-by.formatted", "Arguments: isFinalPlan"), "is cut short"),
         (before("scalar-subquery.formatted", "===== Sub"), "subquery#522"),
         (before("pruning.formatted", "BroadcastExchange"), "has no plan"),
         (before("multi-line-cache.simple", ",Some(d)"), "left out"),
         (before("extended", "Comet accelerated").replace("[COMET:", "[COMET-INFO:"), "closing"),
-        (sample("indented").split("\n", 5)[5], "lost its parent"),
-        ("Details\nCometColumnarToRow\n    CometScan t\n", "line 3 has lost its parent"),
+        (sample("indented").split("\n", 5)[5], "no parent node"),
+        ("Details\nCometColumnarToRow\n    CometScan t\n", "line 3 has no parent node"),
     ],
     ids=lambda value: value if len(value) < 30 else "",
 )
@@ -90,7 +90,7 @@ def test_an_unfinished_subquery_does_not_make_the_query_unfinished():
     assert read_one(HEADING + text).outcome == "finished"
 
 
-def test_a_plan_cut_off_at_its_heading_is_not_lost_among_whole_ones():
+def test_a_plan_cut_off_at_its_heading_is_not_lost_among_complete_ones():
     captures = read_plans(sample("group-by.simple") + HEADING, "q.txt")
     assert [capture.outcome for capture in captures] == ["finished", "unfinished"]
 

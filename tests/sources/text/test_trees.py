@@ -137,7 +137,7 @@ def test_the_indented_form_nests_by_indentation():
     ],
     ids=["a line break in a literal", "a subquery that a reuse has replaced"],
 )
-def test_a_whole_plan_is_not_taken_for_a_cut_one(leaf):
+def test_a_complete_plan_is_not_taken_for_a_cut_one(leaf):
     plan = f"   CometFilter [s#1]\n   +- {leaf}\n"
     text = f"AdaptiveSparkPlan isFinalPlan=true\n+- == Final Plan ==\n{plan}"
     capture = read_one(f"{text}+- == Initial Plan ==\n{plan}")

@@ -1,4 +1,4 @@
-"""How the formats for CI and the browser account for an entry, a finding or a remedy."""
+"""What the CI and HTML formats say about an entry, a finding or a remedy."""
 
 import re
 from collections import Counter
@@ -81,7 +81,7 @@ def conf_lines(recommendation: Recommendation) -> list[str]:
 
 def benefit(recommendation: Recommendation) -> list[str]:
     before, after = recommendation.spark_before, recommendation.spark_after
-    effect = f"Operators on Spark over the whole workload: {before:,} → {after:,}."
+    effect = f"Operators on Spark across all queries: {before:,} → {after:,}."
     told = (
         effect if recommendation.settings else None,
         *(f"Trade-off: {cost}." for cost in recommendation.gives_up),
