@@ -1,11 +1,36 @@
-"""Write a file completely or not at all."""
+"""Write a file completely or not at all, and never over an input."""
 
 import os
 import shutil
+import stat
+from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from aqe_audit.errors import AuditError
+
+_CHOOSE = "Choose another file to write to."
+
+
+def refuse_overwriting(outputs: Sequence[tuple[str, Path]], inputs: Iterable[str]) -> None:
+    """Each output comes with the flag that writes it. Links to one file are the same file."""
+    writers: dict[Hashable, str] = {}
+    for flag, path in outputs:
+        if (file := _identity(path)) in writers:
+            raise AuditError(f"{writers[file]} and {flag} would both write {path}.", _CHOOSE)
+        writers[file] = flag
+    for name in inputs if writers else ():
+        if flag := writers.get(_identity(Path(name)), ""):
+            raise AuditError(f"{flag} would overwrite {name}, which is an input.", _CHOOSE)
+
+
+def _identity(path: Path) -> Hashable:
+    try:
+        status = path.stat()
+    except OSError:
+        return os.path.realpath(path)
+    # Writing to a pipe or a device loses nothing.
+    return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else object()
 
 
 def write_atomically(path: Path, text: str) -> None:

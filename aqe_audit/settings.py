@@ -44,10 +44,10 @@ class Settings(NamedTarget, frozen=True, kw_only=True):
     cold_warm: bool = False
     stress: bool = False
     format: tuple[str, ...] = ()
-    fail_on: FailOn = "error"
+    fail_on: FailOn | None = None
     min_native: Annotated[float, Meta(ge=0, le=100)] | None = None
     baseline: str | None = None
-    allow_incomplete: bool = False
+    allow_incomplete: bool | None = None
     severity: dict[str, Severity] = {}
     ignore: tuple[Ignore, ...] = ()
     targets: dict[str, NamedTarget] = {}
@@ -79,11 +79,16 @@ class Settings(NamedTarget, frozen=True, kw_only=True):
     def modes(self) -> Modes:
         return Modes(self.no_write, self.timeout, self.cold_warm, self.stress)
 
+    @property
+    def sets_the_gate(self) -> bool:
+        given = (self.fail_on, self.min_native, self.baseline, self.allow_incomplete)
+        return any(value is not None for value in given) or bool(self.severity or self.ignore)
+
     def policy(self, inline: Iterable[Ignore] = ()) -> Policy:
         return Policy(
-            fail_on=self.fail_on,
+            fail_on=self.fail_on or "error",
             min_native=self.min_native,
-            allow_incomplete=self.allow_incomplete,
+            allow_incomplete=bool(self.allow_incomplete),
             no_engine=(self.engine or "").lower() == NO_ENGINE,
             severity=self.severity,
             ignores=(*self.ignore, *inline),
@@ -113,7 +118,7 @@ def _table(file: Path) -> dict[str, Any] | None:
     try:
         document = tomllib.loads(read_text(file))
     except tomllib.TOMLDecodeError as error:
-        raise AuditError(f"{file} is not valid TOML: {error}.", "Mend that line.") from error
+        raise AuditError(f"{file} is not valid TOML: {error}.", "Fix that line.") from error
     tools = document.get("tool")
     nested = tools.get("aqe-audit") if isinstance(tools, dict) else None
     return nested if isinstance(nested, dict) or file.name == "pyproject.toml" else document
@@ -136,7 +141,7 @@ def _settings(table: dict[str, Any], file: Path) -> Settings:
 
 
 def _tidied(table: Any, shape: type[Struct], file: Path) -> Any:
-    """Check the keys, and forgive what has only one meaning: `spark = 4.1`, a list of one."""
+    """Check the keys, and accept what has only one meaning: `spark = 4.1`, a list of one."""
     if not isinstance(table, dict):
         return table
     _check_keys(table, [field.encode_name for field in fields(shape)], file)

@@ -1,16 +1,17 @@
 """What changed between two runs of the same queries."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 
 from msgspec.structs import replace
 
+from aqe_audit.analysis.fingerprint import alias
 from aqe_audit.analysis.outline import Outline, PlanStep
 from aqe_audit.analysis.pairing import Pairing
 from aqe_audit.analysis.rows import unflatten
 from aqe_audit.engines import ENGINES
-from aqe_audit.report import RULES, Entry, Finding, Operator, Problem, Report
+from aqe_audit.report import RULES, Entry, Finding, Operator, Report
 from aqe_audit.report.comparison import Change, Comparison, Side
 from aqe_audit.wording import counted, listed
 
@@ -18,43 +19,28 @@ _EXPRESSION_ID = re.compile(r"#\d+L?")
 # The closest match first: several queries may share an identity.
 _KEYS: tuple[Callable[[Entry], Hashable], ...] = (
     lambda e: (e.kind, e.identity, e.stress, e.phase, e.name, e.fingerprint),
+    lambda e: (e.kind, e.identity, e.stress, e.phase, e.fingerprint),
     lambda e: (e.kind, e.identity, e.stress, e.phase),
     lambda e: (e.kind, e.identity, e.stress),
+    lambda e: (e.kind, alias(e.kind, e.name, e.identity, e.fingerprint), e.stress),
 )
 
 
 def compare(before: Report, after: Report, *, allow_incomplete: bool = False) -> Comparison:
-    pairs, only_before, only_after = pair_entries(before.queries, after.queries)
-    problems = [*before.problems, *after.problems]
-    problems += (
-        Problem(f"{entry.name} ({entry.source}) cannot be compared: {entry.note}")
-        for pair in pairs
-        for entry in pair
-        if not entry.complete
-    )
+    """The changes alone, for live/matrix.py. `gate.comparisons` decides whether they pass."""
+    pairs = pair_entries(before.queries, after.queries)[0]
     changes = tuple(change(old, new) for old, new in pairs if old.complete and new.complete)
-    if not changes:
-        hint = "Queries pair by the name that their author gave them, else by their plan."
-        problems.append(
-            Problem("No query finished in both runs, so nothing was compared.", hint, fatal=True)
-        )
-    blocked = any(problem.fatal or not allow_incomplete for problem in problems)
-    exit_code = 2 if blocked else int(any(each.lost for each in changes))
-    return Comparison(
-        passed=exit_code == 0,
-        exit_code=exit_code,
-        changes=changes,
-        only_before=tuple(entry.name for entry in only_before),
-        only_after=tuple(entry.name for entry in only_after),
-        problems=tuple(problems),
-    )
+    return Comparison(passed=False, exit_code=2, changes=changes)
 
 
 def pair_entries(
     before: Sequence[Entry], after: Sequence[Entry]
 ) -> tuple[list[tuple[Entry, Entry]], list[Entry], list[Entry]]:
     """Pairs in the later run's order, then what is left of each side."""
+    # A plan can change beyond recognition. Then a name pairs, unless it is as common as `count`.
+    names = Counter(map(_name, before)) | Counter(map(_name, after))
     keys = list(_KEYS)
+    keys.append(lambda e: _name(e) if names[_name(e)] == 1 else id(e))
     if all(sum(entry.kind == "query" for entry in side) == 1 for side in (before, after)):
         keys.append(lambda e: e.kind if e.kind == "query" else id(e))
     partners: dict[int, int] = {}
@@ -77,6 +63,10 @@ def pair_entries(
         [entry for index, entry in enumerate(before) if index not in taken],
         [entry for index, entry in enumerate(after) if index not in partners],
     )
+
+
+def _name(entry: Entry) -> Hashable:
+    return entry.kind, entry.name, entry.stress, entry.phase
 
 
 def change(before: Entry, after: Entry) -> Change:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from aqe_audit.analysis.adaptations import adaptations, unexercised
 from aqe_audit.analysis.facts import Facts
 from aqe_audit.analysis.findings import observe, to_finding
-from aqe_audit.analysis.fingerprint import fingerprint
+from aqe_audit.analysis.fingerprint import fingerprints
 from aqe_audit.analysis.outline import Outline, PlanStep
 from aqe_audit.analysis.relations import cache_label, leaves, table_name
 from aqe_audit.analysis.rows import flatten
@@ -64,7 +64,7 @@ def _with_plans(entry: Entry, facts: Facts) -> Entry:
     coverage = Coverage(
         _counts(facts.reference.outline) if facts.reference else None, _counts(facts.final)
     )
-    digest = fingerprint(facts.initial.outline if facts.initial else facts.final)
+    digest, undated = fingerprints(facts.initial.outline if facts.initial else facts.final)
     made = adaptations(facts)
     families = Counter(step.family for step in steps)
     tables = (
@@ -80,7 +80,7 @@ def _with_plans(entry: Entry, facts: Facts) -> Entry:
         coverage=coverage,
         adaptations=made,
         findings=tuple(to_finding(facts, seen, complete) for seen in observations),
-        identity=capture.name if capture.named else digest,
+        identity=capture.name if capture.named else undated,
         fingerprint=digest,
         complete=complete,
         tables=tuple(sorted(set(filter(None, tables)))),

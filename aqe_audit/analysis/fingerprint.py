@@ -10,14 +10,34 @@ from aqe_audit.analysis.relations import output, table_name
 _FUNCTION = re.compile(r"[\[ ](?:partial_|merge_|finalmerge_)?([a-z_]+)\(")
 _JOIN_TYPE = re.compile(r"\b(Inner|Cross|LeftSemi|LeftAnti|LeftOuter|RightOuter|FullOuter)\b")
 _LITERAL = re.compile(r"(?<![A-Za-z_\d])\d[\d.:-]*")
+_TABLE = re.compile(r"\b(?:scan|cache):[^(]*")
+# `sales_20260301`, `sales2026_03_01`, `batch_17` and `tmp_9f86d081`, but not `t1` or `sales_v2`.
+_RUN_NUMBER = re.compile(r"(?:_(?:\d+|(?=[a-f]*\d)[a-f\d]{8,})(?![^\W_])|\d{4,})+")
 # Engines push filters into scans, and fuse or split the rest as they see fit.
 _PHYSICAL = ADDED_FAMILIES | {"filter", "window-group-limit", "reuse"}
 
 
-def fingerprint(plan: Outline) -> str:
-    """A digest of the plan's tables, columns and logical operators."""
+def fingerprints(plan: Outline) -> tuple[str, str]:
+    """Digests of its tables, columns and logical operators: as they are, and with undated names."""
+    main = _describe(plan.main)
     subqueries = {_describe(scope) for scope in plan.scopes[1:] if not _runtime_filter(scope)}
-    text = "\n".join([_describe(plan.main), *sorted(subqueries)])
+    return _digest(main, subqueries), _digest(_undated(main), set(map(_undated, subqueries)))
+
+
+def alias(kind: str, name: str, identity: str, fingerprint: str) -> str:
+    """What an entry or a baseline record is also known by, besides its identity."""
+    if identity != name:
+        # Files from the first release have this as the identity, dated table names and all.
+        return fingerprint or identity
+    return _RUN_NUMBER.sub("#", name) if kind == "cache" else name
+
+
+def _undated(description: str) -> str:
+    return _TABLE.sub(lambda table: _RUN_NUMBER.sub("#", table[0]), description)
+
+
+def _digest(main: str, subqueries: set[str]) -> str:
+    text = "\n".join([main, *sorted(subqueries)])
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
 
 

@@ -40,7 +40,7 @@ class _Program(click.Group):
 def _unexpected(error: Exception) -> AuditError:
     return AuditError(
         f"Unexpected {type(error).__name__}: {error}",
-        "This is a fault in aqe-audit. Please report it, with the traceback from --debug.",
+        "This is a bug in aqe-audit. Please report it, with the traceback from --debug.",
     )
 
 

@@ -14,7 +14,7 @@ from aqe_audit.cli import options
 @options.common_options
 @click.pass_context
 def doctor(ctx: click.Context, /, **flags: Any) -> None:
-    """Check Java, PySpark and the engine, and say how to mend them."""
+    """Check Java, PySpark and the engine, and say how to fix them."""
     from aqe_audit.cli.gating import settings_from
     from aqe_audit.formats.phrases import plain
     from aqe_audit.live.doctor import examine

@@ -9,7 +9,6 @@ import click
 from aqe_audit.cli import options
 
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
-_GATE_FLAGS = ("fail_on", "min_native", "baseline", "update_baseline", "allow_incomplete")
 PLAIN_FORMATS = ("text", "json")
 
 
@@ -35,7 +34,7 @@ _engine_option = click.option(
     "--engine",
     metavar="NAME",
     callback=_engine_name,
-    help="An engine that the input doesn't show: comet, gluten, rapids, auron, photon; or none.",
+    help="The engine, if a plan doesn't show it: comet, gluten, rapids, auron, photon or none.",
 )
 
 
@@ -48,7 +47,7 @@ _engine_option = click.option(
 @options.output_options()
 @options.common_options
 @click.pass_context
-def inspect(ctx: click.Context, /, paths: tuple[str, ...], **flags: Any) -> None:
+def inspect(ctx: click.Context, /, **flags: Any) -> None:
     """Audit event logs, plan texts and saved reports, without Spark.
 
     PATHS are files, folders, URLs, or - for standard input.
@@ -58,9 +57,8 @@ def inspect(ctx: click.Context, /, paths: tuple[str, ...], **flags: Any) -> None
     from aqe_audit.cli.gating import Gate, settings_from
 
     gate = Gate(settings_from(flags).overridden({"engine": flags["engine"] or ""}), flags)
-    report = inspection.inspect(paths, engine=flags["engine"], since=flags["since"])
-    was_judged = report.passed or report.gate.exit_code != 0
-    if not was_judged or any(flags[name] is not None for name in _GATE_FLAGS):
+    report = inspection.inspect(flags["paths"], engine=flags["engine"], since=flags["since"])
+    if not gate.keeps_answer(report):
         report = gate.judged(rank(report))
     ctx.exit(gate.finish(report))
 
@@ -79,14 +77,18 @@ def compare(ctx: click.Context, /, before: str, after: str, **flags: Any) -> Non
     Exits 1 if an operator that is native in BEFORE is on Spark in AFTER.
     """
     from aqe_audit import inspection
-    from aqe_audit.analysis import compare as comparing
+    from aqe_audit.cli.gating import files_in
     from aqe_audit.cli.output import Outputs, complain_of
+    from aqe_audit.gate.comparisons import judge_comparison
+    from aqe_audit.settings import Settings
 
-    outputs = Outputs(flags["format"], flags["verbose"], allowed=PLAIN_FORMATS)
+    outputs = Outputs(
+        flags["format"], flags["verbose"], allowed=PLAIN_FORMATS, inputs=files_in([before, after])
+    )
     earlier, later = (
         inspection.inspect([path], engine=flags["engine"]) for path in (before, after)
     )
-    result = comparing.compare(earlier, later, allow_incomplete=bool(flags["allow_incomplete"]))
+    result = judge_comparison(earlier, later, Settings().overridden(flags).policy())
     outputs.write(result)
     if result.exit_code == 2:
         complain_of(result.problems)

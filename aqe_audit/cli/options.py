@@ -1,5 +1,6 @@
 """Options that several commands share. A value of None or () means: not given."""
 
+import math
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
@@ -8,6 +9,14 @@ import click
 from aqe_audit.formats import FORMATS
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+
+class _Range(click.FloatRange):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        # No comparison with NaN is true, so click finds it inside every range.
+        if math.isnan(number := super().convert(value, param, ctx)):
+            self.fail(f"{value} is not a number.", param, ctx)
+        return number
 
 
 def _together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
@@ -92,9 +101,9 @@ workload_options = _together(
     _flag("--no-write", "Audit the query beneath each write, and write nothing."),
     click.option(
         "--timeout",
-        type=click.FloatRange(0, 1e6, min_open=True),
+        type=_Range(0, 1e6, min_open=True),
         metavar="SECONDS",
-        help="The limit for each statement, or for a whole job.",
+        help="The limit for each statement, or for an entire job.",
     ),
 )
 repeat_options = _together(
@@ -104,20 +113,24 @@ repeat_options = _together(
 proof_options = _together(
     _flag("--prove", "Run each finding's remedies, and recommend settings."),
     click.option(
-        "--try", "tries", multiple=True, metavar="'K=V K2=V2'", help="Prove your own candidate too."
+        "--try",
+        "tries",
+        multiple=True,
+        metavar="'K=V K2=V2'",
+        help="Also try these settings as a remedy.",
     ),
     _flag("--time", "Also time each proven remedy."),
 )
-incomplete_option = _flag("--allow-incomplete", "Judge the rest when some could not be checked.")
+incomplete_option = _flag("--allow-incomplete", "Skip what cannot be checked, and check the rest.")
 gate_options = _together(
     click.option(
         "--fail-on",
         type=click.Choice(["error", "warning", "never"]),
-        help="The least severity that fails.  [default: error]",
+        help="The lowest severity that fails.  [default: error]",
     ),
     click.option(
         "--min-native",
-        type=click.FloatRange(0, 100),
+        type=_Range(0, 100),
         metavar="PERCENT",
         help="Fail if a smaller share of operators is native.",
     ),
@@ -135,5 +148,5 @@ def output_options(formats: Iterable[str] = FORMATS) -> Callable[[F], F]:
             metavar="FORMAT[:PATH]",
             help=f"{', '.join(formats)}. Repeatable; without a path, standard output.",
         ),
-        click.option("-v", "--verbose", is_flag=True, help="Show every finding and whole plans."),
+        click.option("-v", "--verbose", is_flag=True, help="Show every finding and full plans."),
     )

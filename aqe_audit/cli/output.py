@@ -3,12 +3,12 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from aqe_audit.errors import AuditError
-from aqe_audit.files import write_atomically
+from aqe_audit.files import refuse_overwriting, write_atomically
 from aqe_audit.formats import FORMATS, json, report_renderer
 from aqe_audit.formats.phrases import plain
 from aqe_audit.gate.policy import suggestion
@@ -30,6 +30,7 @@ class Outputs:
         verbose: bool,
         top: int | None = None,
         allowed: Sequence[str] = FORMATS,
+        inputs: Iterable[str] = (),
     ) -> None:
         self._verbose, self._top = verbose, top
         self._files: list[tuple[str, Path]] = []
@@ -52,6 +53,8 @@ class Outputs:
                 f"Give all but one a file, as in --format {printed[-1]}:FILE.",
             )
         self._printed = list(dict.fromkeys(printed)) or ["text"]
+        self.files = [(f"--format {name}", path) for name, path in self._files]
+        refuse_overwriting(self.files, inputs)
 
     def write(self, result: Result) -> None:
         """A file that cannot be written doesn't lose the others."""

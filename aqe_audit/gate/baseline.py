@@ -1,4 +1,4 @@
-"""The baseline file: accepted debt, under names that last from run to run."""
+"""The baseline file: accepted findings, under names that last from run to run."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -8,9 +8,11 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
+from aqe_audit.analysis.fingerprint import alias
 from aqe_audit.decoding import read_text
 from aqe_audit.errors import AuditError
 from aqe_audit.files import write_atomically
+from aqe_audit.gate.joins import Joins, joins_of
 from aqe_audit.plan import Environment, Phase, Stress
 from aqe_audit.report import Entry, Finding, Report, rule_named
 
@@ -19,7 +21,7 @@ BASELINE_SCHEMA = 1
 Key = tuple[str, str, str]
 
 
-class Debt(Struct, frozen=True):
+class AcceptedFinding(Struct, frozen=True):
     """One accepted finding, with its operators by family."""
 
     rule: str
@@ -27,7 +29,7 @@ class Debt(Struct, frozen=True):
 
 
 class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """One entry as it was accepted. It holds no ids, lines or times, so diffs stay quiet."""
+    """One entry as it was accepted. It holds no ids, lines or times, so that diffs stay small."""
 
     identity: str
     name: str
@@ -40,11 +42,18 @@ class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
     has_reference: bool = True
     on_spark: dict[str, int]
     fallen: int
-    findings: tuple[Debt, ...]
+    findings: tuple[AcceptedFinding, ...]
+    joins: Joins | None = None
 
     @property
     def key(self) -> Key:
         return self.kind, self.identity, self.stress or ""
+
+    @property
+    def keys(self) -> tuple[Key, Key]:
+        """Two records that share one are of the same query."""
+        other = alias(self.kind, self.name, self.identity, self.fingerprint)
+        return self.key, (self.kind, other, self.stress or "")
 
 
 class Baseline(Struct, frozen=True):
@@ -63,13 +72,13 @@ def families(finding: Finding) -> Counter[str]:
 def record_of(entry: Entry, cold_warm: bool) -> Record:
     """What is ignored is left out, here and when it is checked."""
     on_spark = Counter(entry.on_spark)
-    debts, fallen = [], 0
+    accepted, fallen = [], 0
     for finding in entry.findings:
         chain = rule_named(finding.rule).holds_spark_operators
         if finding.ignored is not None:
             on_spark -= families(finding) if chain else Counter()
         elif chain or finding.severity != "info":
-            debts.append(Debt(finding.rule, dict(sorted(families(finding).items()))))
+            accepted.append(AcceptedFinding(finding.rule, dict(sorted(families(finding).items()))))
             fallen += sum(operator.was is not None for operator in finding.operators) * chain
     return Record(
         identity=entry.identity,
@@ -82,19 +91,21 @@ def record_of(entry: Entry, cold_warm: bool) -> Record:
         has_reference=entry.reference is not None,
         on_spark=dict(sorted(on_spark.items())),
         fallen=fallen,
-        findings=tuple(sorted(debts, key=msgspec.json.encode)),
+        findings=tuple(sorted(accepted, key=msgspec.json.encode)),
+        joins=joins_of(entry),
     )
 
 
 def updated(old: Baseline | None, report: Report) -> Baseline:
     """Replace the records of what ran to its end, and keep all others."""
     fresh = [record_of(entry, report.cold_warm) for entry in report.queries if _checked(entry)]
-    ran = {record.key: record for record in fresh}
+    ran = {key: record for record in fresh for key in record.keys}
     kept = []
     for record in old.queries if old else ():
-        if record.key not in ran or (record.phase and not report.cold_warm):
+        successor = next((ran[key] for key in record.keys if key in ran), None)
+        if successor is None or (record.phase and not report.cold_warm):
             kept.append(record)
-        elif record.environment.engine and not ran[record.key].environment.engine:
+        elif record.environment.engine and not successor.environment.engine:
             raise AuditError(
                 f"The baseline has {record.name} on an engine, and this run had none.",
                 "Run with the engine, or write another baseline file.",

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from aqe_audit.gate.baseline import Baseline
-from aqe_audit.gate.ledger import Ledger, reconcile
+from aqe_audit.gate.matching import Matched, match_baseline
 from aqe_audit.gate.policy import Policy
-from aqe_audit.report import Entry, Finding, GateResult, Report
+from aqe_audit.report import Entry, Finding, GateResult, Problem, Report
 from aqe_audit.wording import counted, listed
 
 _FAILING = {"error": ("error",), "warning": ("error", "warning"), "never": ()}
@@ -15,25 +15,52 @@ _FAILING = {"error": ("error",), "warning": ("error", "warning"), "never": ()}
 
 def judge(report: Report, policy: Policy, baseline: Baseline | None = None) -> Report:
     report = replace(report, queries=tuple(_with_policy(e, policy) for e in report.queries))
-    ledger = Ledger(list(report.queries)) if baseline is None else reconcile(report, baseline)
-    entries = tuple(_with_failures(entry, policy) for entry in ledger.entries)
+    matched = (
+        Matched(list(report.queries)) if baseline is None else match_baseline(report, baseline)
+    )
+    entries = tuple(_with_failures(entry, policy) for entry in matched.entries)
     failures = _failures(entries, policy, baseline is not None)
     blockers = _blockers(report, policy)
-    blocked = blockers or any(p.fatal or not policy.allow_incomplete for p in report.problems)
-    exit_code = 2 if blocked else int(bool(failures))
+    code = 2 if blockers else exit_code(policy, report.problems, failed=bool(failures))
+    if code == 0:
+        blockers = _unused_settings(report, policy, None if baseline is None else matched.known)
+        code = 2 if blockers else 0
     idle = [
         f"An ignore matches nothing: {ignore}."
         for ignore in policy.ignores
-        if not blocked and not any(ignore.matches(e, f) for e in entries for f in e.findings)
+        if code != 2 and not any(ignore.matches(e, f) for e in entries for f in e.findings)
     ]
     gate = GateResult(
-        exit_code=exit_code,
+        exit_code=code,
         failures=tuple(failures),
         blockers=tuple(blockers),
-        fixed=tuple(ledger.fixed),
-        notes=(*ledger.notes, *idle),
+        fixed=tuple(matched.fixed),
+        notes=(*matched.notes, *idle),
     )
-    return replace(report, passed=exit_code == 0, queries=entries, gate=gate)
+    return replace(report, passed=code == 0, queries=entries, gate=gate)
+
+
+def exit_code(policy: Policy, problems: Sequence[Problem], *, failed: bool) -> int:
+    return 2 if any(p.fatal or not policy.allow_incomplete for p in problems) else int(failed)
+
+
+def is_judged(entry: Entry, policy: Policy) -> bool:
+    """Whether it is a query that was checked. Nothing passes without one."""
+    # A command has neither operators nor a source of rows.
+    has_plan = entry.coverage.final.total or any(row.role == "source" for row in entry.plans.final)
+    return entry.kind == "query" and bool(has_plan) and not _is_gap(entry, policy)
+
+
+def has_valid_answer(saved: Report, policy: Policy) -> bool:
+    """Whether a report was judged, and if it passed, had a query to pass with."""
+    if saved.gate.exit_code:
+        return saved.gate.exit_code in (1, 2) and not saved.passed
+    return saved.passed and any(is_judged(entry, policy) for entry in saved.queries)
+
+
+def _is_gap(entry: Entry, policy: Policy) -> bool:
+    unchecked = entry.verdict == "unchecked" and not policy.no_engine
+    return unchecked or not entry.complete or entry.verdict == "failed"
 
 
 def _with_policy(entry: Entry, policy: Policy) -> Entry:
@@ -66,9 +93,8 @@ def _failures(entries: Sequence[Entry], policy: Policy, has_baseline: bool) -> l
     if failing := sum(finding.fails_gate for entry in entries for finding in entry.findings):
         noun = "new finding" if has_baseline else "finding"
         failures.insert(0, f"{counted(failing, noun)} at or above --fail-on {policy.fail_on}.")
-    plain = [e.coverage.final for e in entries if e.kind == "query" and e.complete and not e.stress]
-    native, total = sum(counts.native for counts in plain), sum(counts.total for counts in plain)
-    if policy.fail_on != "never" and native * 100 < (policy.min_native or 0) * total:
+    native, total = _operator_counts(entries)
+    if policy.fail_on != "never" and total and not native * 100 >= (policy.min_native or 0) * total:
         share = f"{native * 1000 // total / 10:g}%"
         failures.append(
             f"{share} of operators ran natively, under --min-native {policy.min_native:g}."
@@ -76,24 +102,35 @@ def _failures(entries: Sequence[Entry], policy: Policy, has_baseline: bool) -> l
     return failures
 
 
+def _operator_counts(entries: Sequence[Entry]) -> tuple[int, int]:
+    plain = [e.coverage.final for e in entries if e.kind == "query" and e.complete and not e.stress]
+    return sum(counts.native for counts in plain), sum(counts.total for counts in plain)
+
+
+def _unused_settings(report: Report, policy: Policy, known: Sequence[Entry] | None) -> list[str]:
+    """A pass means that each gate setting was applied to something."""
+    if known is not None and not any(is_judged(entry, policy) for entry in known):
+        return [
+            "No query of this run is in the baseline, so nothing was compared with it.",
+            "Check that it is the right file, or add these queries with --update-baseline.",
+        ]
+    if policy.min_native and policy.fail_on != "never" and not _operator_counts(report.queries)[1]:
+        return ["--min-native cannot be checked: no query has an operator to count."]
+    return []
+
+
 def _blockers(report: Report, policy: Policy) -> list[str]:
-    queries = [entry for entry in report.queries if entry.kind == "query"]
-    gaps = [
-        entry
-        for entry in queries
-        if not entry.complete or (entry.verdict == "unchecked" and not policy.no_engine)
-    ]
-    if len(gaps) < len(queries) and (policy.allow_incomplete or not gaps):
+    gaps = [e for e in report.queries if e.kind == "query" and _is_gap(e, policy)]
+    judged = any(is_judged(entry, policy) for entry in report.queries)
+    if (judged and (policy.allow_incomplete or not gaps)) or any(p.fatal for p in report.problems):
         return []
     if not gaps:
-        return [] if any(p.fatal for p in report.problems) else ["There was no query to check."]
-    if any(problem.fatal for problem in report.problems):
-        return []
+        return ["There was no query to check."]
     first = gaps[0]
     what = "failed" if first.verdict == "failed" else "could not be checked"
     blockers = [f"{first.source}: {first.name} {what}: {(first.note or '').rstrip('.')}."]
     if others := list(dict.fromkeys(entry.name for entry in gaps if entry.name != first.name)):
-        blockers.append(f"Nor could {listed(others)} be checked.")
-    if len(gaps) < len(queries):
+        blockers.append(f"{listed(others)} could not be checked either.")
+    if judged:
         blockers.append("Fix that, or pass --allow-incomplete to check only the other queries.")
     return blockers

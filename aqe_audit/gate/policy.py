@@ -45,7 +45,7 @@ class Policy(Struct, frozen=True, kw_only=True):
     min_native: float | None = None
     allow_incomplete: bool = False
     no_engine: bool = False
-    """Plain Spark was asked for, so `unchecked` is no fault."""
+    """Plain Spark was asked for, so `unchecked` queries can pass."""
     severity: dict[str, Severity] = {}
     ignores: tuple[Ignore, ...] = ()
 

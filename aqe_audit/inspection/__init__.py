@@ -61,7 +61,7 @@ def _find(paths: Sequence[str]) -> tuple[list[Input], list[Problem]]:
 
 
 def _is_stale(source: Input, cutoff: float | None) -> bool:
-    """Spares opening a folder's old logs: none ends later than it was last written."""
+    """A folder's old logs need not be opened: none ends later than it was last written."""
     if cutoff is None or source.modified is None:
         return False
     return source.files[0].listed and source.modified < cutoff

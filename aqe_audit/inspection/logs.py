@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from aqe_audit.analysis import Collector
-from aqe_audit.engines import NO_ENGINE
+from aqe_audit.engines import ENGINES, NO_ENGINE
 from aqe_audit.inspection.results import Result, Total
 from aqe_audit.plan import Capture
 from aqe_audit.report import RULES, Coverage, Entry, Problem, Report
@@ -35,14 +35,19 @@ def audit_log(
     amend: Amend | None = None,
 ) -> Result:
     log = EventLog(source, opened)
-    collector = Collector(engine)
+    # `none` excuses plain Spark, and must not hide an engine that the plans show.
+    collector = Collector(None if engine == NO_ENGINE else engine)
     for capture in log:
         collector.add(amend(capture) if amend else capture)
     if since is not None and _ended_before(since, log, source):
         return Result(too_old=1)
     entries, problems = collector.entries(), log.problems
     configured = log.application.engine if log.application.configured else None
-    if configured and engine != NO_ENGINE and not collector.saw_engine and _ran_operators(entries):
+    if not collector.saw_engine and (engine == NO_ENGINE or (engine and not configured)):
+        named = ENGINES[engine].title if engine in ENGINES else "a native engine"
+        note = f"No plan of this application shows {named}, so it ran on plain Spark."
+        entries = tuple(_unchecked(entry, note, engine=None) for entry in entries)
+    elif not collector.saw_engine and configured and _ran_operators(entries):
         problems.append(
             Problem(
                 f"{log.name} configures {configured.title}, but none of its plans shows it.",
@@ -52,7 +57,7 @@ def audit_log(
         )
         if engine is None:
             note = f"{configured.title} is configured, but no plan of this application shows it."
-            entries = tuple(_unchecked(entry, note) for entry in entries)
+            entries = tuple(_unchecked(entry, note, configured.name) for entry in entries)
     return Result(
         folded=entries,
         problems=tuple(problems),
@@ -75,14 +80,15 @@ def _ran_operators(entries: tuple[Entry, ...]) -> bool:
     return any(entry.complete and entry.coverage.final.total for entry in entries)
 
 
-def _unchecked(entry: Entry, note: str) -> Entry:
+def _unchecked(entry: Entry, note: str, engine: str | None) -> Entry:
     """With no engine at work, operators on Spark are no finding."""
     rows = (replace(row, mark=None, finding=None, pair=None) for row in entry.plans.final)
     failed = entry.verdict == "failed"
     return replace(
         entry,
         verdict="failed" if failed else "unchecked",
-        note=entry.note if failed else note,
+        note=note if entry.complete else entry.note,
+        environment=replace(entry.environment, engine=engine),
         reference=None,
         coverage=Coverage(final=entry.coverage.final),
         findings=tuple(each for each in entry.findings if not RULES[each.rule].never_native),

@@ -1,6 +1,7 @@
 """Audit one input, whatever it turns out to hold."""
 
 from aqe_audit.analysis import Collector
+from aqe_audit.engines import NO_ENGINE
 from aqe_audit.errors import AuditError
 from aqe_audit.inspection.results import Result, Total
 from aqe_audit.report.model import Entry, Problem
@@ -33,7 +34,7 @@ def read_input(
 
 
 def read_one_of_many(source: Input, *, engine: str | None, since: float | None) -> Result:
-    """Not even a fault of our own loses a fleet. Alone, the input gives the traceback."""
+    """A bug on one input must not lose the others. Alone, the input gives the traceback."""
     try:
         return read_input(source, engine=engine, since=since)
     except Exception as error:
@@ -80,7 +81,7 @@ def _read_text(text: str, name: str, engine: str | None) -> Result:
     entries: list[Entry] = []
     for capture in read_plans(text, name):
         # A collector each, because two equal plans that someone pasted are two entries.
-        collector = Collector(engine)
+        collector = Collector(None if engine == NO_ENGINE else engine)
         collector.add(capture)
         entries += collector.entries()
     return Result(

@@ -147,7 +147,7 @@ class Entry(Struct, frozen=True, kw_only=True):
     findings: tuple[Finding, ...] = ()
     kind: Literal["query", "cache"] = "query"
     identity: str = ""
-    """The name that its author gave it; without one, the fingerprint."""
+    """The name that its author gave it; without one, its fingerprint with undated table names."""
     fingerprint: str = ""
     """A digest of its tables, columns and logical operators."""
     complete: bool = True

@@ -1,3 +1,4 @@
+import pytest
 from msgspec.structs import replace
 
 from aqe_audit.analysis import Collector
@@ -71,3 +72,20 @@ def test_findings_are_ranked_and_grouped_by_task_time():
         ("u", 1, 900),
         ("t", 2, 55),
     ]
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "same"),
+    [
+        ("sales_20260301", "sales_20260302", True),
+        ("sales2026_03_01_raw", "sales2026_12_31_raw", True),
+        ("batch_9", "batch_10", True),
+        ("tmp_9f86d081", "tmp_20ab44fe", True),
+        ("t1", "t2", False),
+        ("sales_v1", "sales_v2", False),
+        ("sales_20260301", "refunds_20260301", False),
+    ],
+)
+def test_a_date_or_a_run_number_is_no_part_of_a_tables_identity(one, other, same):
+    identities = {fingerprint(joined("SortMergeJoin", table)) for table in (one, other)}
+    assert (len(identities) == 1) == same

@@ -21,7 +21,7 @@ def gate(known, *entries, **policy):
     return judge(report(*entries), Policy(**policy), known).gate
 
 
-def test_old_debt_passes_and_a_new_finding_fails():
+def test_an_accepted_finding_passes_and_a_new_finding_fails():
     known = accepted(group_by(), group_by("native", "other"))
     assert gate(known, group_by(source="moved.sql:90")).exit_code == 0
     assert gate(known, group_by(), group_by("fell", "other")).exit_code == 1
@@ -45,7 +45,7 @@ def test_one_more_fallen_operator_fails_even_as_a_warning():
     result = gate(
         accepted(group_by("never")), group_by(), severity={"cache-stage-fallback": "info"}
     )
-    assert result.failures == ("In group-by, 2 more operators fell than in the baseline.",)
+    assert result.failures == ("In group-by, 2 more operators fell back than in the baseline.",)
 
 
 def test_a_finding_is_fixed_only_when_its_operators_are_native():
@@ -84,7 +84,7 @@ def test_the_phase_that_a_query_happens_to_meet_does_not_matter():
     assert gate(both, group_by()).exit_code == 0
 
 
-def test_an_unnamed_twin_cannot_hide_behind_its_siblings_debt():
+def test_an_unnamed_twin_cannot_hide_behind_its_siblings_record():
     fell, native = group_by(named=False), group_by("native", named=False)
     known = accepted(fell, native)
     assert gate(known, native, fell).exit_code == 0

@@ -68,7 +68,7 @@ def render_matrix(page: Page, matrix: Matrix) -> None:
         _losses(page, column, matrix.targets[0].target)
     endings = (
         "Every operator that is native on the first target is native on the others.",
-        "The gate failed.",
+        "The gate failed: an operator moved to Spark, or results differ.",
         "The matrix is incomplete.",
     )
     page.prose(endings[matrix.exit_code], "bold")

@@ -1,0 +1,54 @@
+"""What can differ between two runs of a query with several joins, on the same data.
+
+The order in which stages finish decides which joins AQE switches to a broadcast. That changes the
+sorts and exchanges beneath the joins, and whether an exchange can be reused.
+"""
+
+from collections import Counter
+
+from msgspec import Struct
+
+from aqe_audit.report import Entry, PlanRow
+
+
+class Joins(Struct, frozen=True, omit_defaults=True):
+    strategies: tuple[str, ...]
+    inputs: dict[str, int] = {}
+    """Sorts and exchanges on Spark that only prepare the input of a join on Spark."""
+    reused: dict[str, int] = {}
+    """Planned operators that the final plan lacks, where it reuses an exchange."""
+
+
+def joins_of(entry: Entry) -> Joins | None:
+    final, planned = entry.plans.final, entry.plans.reference
+    if max(sum(row.family == "join" for row in plan) for plan in (final, planned)) < 2:
+        return None
+    reuses = any(row.family == "reuse" for row in final)
+    absent = (r.family for r in planned if reuses and r.role == "operator" and r.pair is None)
+    strategies = tuple(row.name for row in final if row.family == "join")
+    return Joins(strategies, _inputs(final), dict(sorted(Counter(absent).items())))
+
+
+def made_other_choices(then: Joins | None, now: Joins | None) -> bool:
+    return bool(then and now and (then.strategies, then.reused) != (now.strategies, now.reused))
+
+
+def allowance(then: Joins | None, now: Joins | None, on_spark: Counter[str]) -> Counter[str]:
+    """The additional Spark operators that AQE's other choices account for."""
+    if then is None or now is None or not made_other_choices(then, now):
+        return Counter()
+    no_longer_reused = (Counter(then.reused) - Counter(now.reused)) & on_spark
+    return (Counter(now.inputs) - Counter(then.inputs)) | no_longer_reused
+
+
+def _inputs(rows: tuple[PlanRow, ...]) -> dict[str, int]:
+    found: Counter[str] = Counter()
+    beneath_a_join: dict[int, bool] = {}
+    for row in rows:
+        feeds = beneath_a_join.get(row.depth - 1, False) and row.family != "subquery"
+        if row.role == "operator" and row.family not in ("sort", "shuffle", "broadcast"):
+            feeds = row.family == "join" and not row.native
+        elif row.role == "operator" and feeds and not row.native:
+            found[row.family] += 1
+        beneath_a_join[row.depth] = feeds
+    return dict(sorted(found.items()))
