@@ -316,7 +316,7 @@ def test_a_bug_on_one_input_does_not_lose_the_others(tmp_path, monkeypatch):
 
 
 def test_a_machine_without_processes_gets_a_clear_error(fleet, monkeypatch):
-    def refuse(*_):
+    def refuse(*_, **__):
         raise OSError("No semaphores")
 
     monkeypatch.setattr(parallel, "_workers", lambda inputs: 2)

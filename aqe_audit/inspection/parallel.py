@@ -11,8 +11,8 @@ from aqe_audit.inspection.results import Result
 from aqe_audit.sources.inputs import Input
 
 # Below both of these, starting processes costs more than it saves.
-_WORTHWHILE_BYTES = 16 * 1024 * 1024
-_WORTHWHILE_INPUTS = 32
+_WORTHWHILE_BYTES = 8 * 1024 * 1024
+_WORTHWHILE_INPUTS = 16
 # Results wait for their turn in memory, so only so many are asked for ahead.
 _AHEAD_PER_WORKER = 4
 
@@ -36,12 +36,10 @@ def _from_pool(
     read: Callable[[Input], Result], inputs: Sequence[Input], workers: int
 ) -> Iterator[Result]:
     from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
-    from multiprocessing import get_context
 
     waiting: deque[Future[Result]] = deque()
     try:
-        # Forking is not safe beside a thread, such as an object store's client.
-        with ProcessPoolExecutor(workers, get_context("spawn"), _die_quietly_on_interrupt) as pool:
+        with ProcessPoolExecutor(workers, initializer=_die_quietly_on_interrupt) as pool:
             for source in inputs:
                 waiting.append(pool.submit(read, source))
                 if len(waiting) >= workers * _AHEAD_PER_WORKER:
