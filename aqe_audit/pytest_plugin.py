@@ -13,11 +13,11 @@ if TYPE_CHECKING:
 def native_spark(tmp_path_factory: pytest.TempPathFactory) -> Iterator["SparkSession"]:
     """A SparkSession with the engine and the Spark settings of aqe-audit's settings file."""
     from aqe_audit.errors import AuditError
-    from aqe_audit.live.inprocess import start_session
+    from aqe_audit.live.session.inprocess import start_session
     from aqe_audit.settings import load_settings
 
     try:
-        spark = start_session(load_settings().target(), tmp_path_factory.mktemp("spark"))
+        spark = start_session(load_settings(), tmp_path_factory.mktemp("spark"))
     except AuditError as error:
         raise pytest.fail.Exception(str(error), pytrace=False) from None
     yield spark

@@ -14,43 +14,21 @@ from aqe_audit.decoding import read_text
 from aqe_audit.engines import NO_ENGINE
 from aqe_audit.errors import AuditError
 from aqe_audit.gate.policy import FailOn, Ignore, Policy, check_rule, suggestion
-from aqe_audit.live.options import Modes, Target
+from aqe_audit.live.options import Options, Target
 from aqe_audit.report import Severity
 
 FILE_NAME = "aqe-audit.toml"
 
 
-class NamedTarget(Struct, frozen=True, kw_only=True, rename="kebab"):
-    spark: str | None = None
-    engine: str | None = None
-    jar: str | None = None
-    conf: dict[str, str] = {}
-
-
-class Settings(NamedTarget, frozen=True, kw_only=True):
-    workloads: tuple[str, ...] = ()
-    setup: tuple[str, ...] = ()
-    tables: dict[str, str] = {}
-    cache: tuple[str, ...] = ()
-    properties_file: str | None = None
-    master: str | None = None
-    jars: tuple[str, ...] = ()
-    packages: tuple[str, ...] = ()
-    py_files: tuple[str, ...] = ()
-    repository: str | None = None
-    offline: bool = False
-    no_write: bool = False
-    timeout: Annotated[float, Meta(gt=0, le=1e6)] | None = None
-    cold_warm: bool = False
-    stress: bool = False
+class Settings(Options, frozen=True, kw_only=True):
     format: tuple[str, ...] = ()
     fail_on: FailOn | None = None
     min_native: Annotated[float, Meta(ge=0, le=100)] | None = None
     baseline: str | None = None
     allow_incomplete: bool | None = None
-    severity: dict[str, Severity] = {}
+    severity: dict[str, Severity] = msgspec.field(default_factory=dict)
     ignore: tuple[Ignore, ...] = ()
-    targets: dict[str, NamedTarget] = {}
+    targets: dict[str, Target] = msgspec.field(default_factory=dict)
 
     def overridden(self, flags: Mapping[str, Any]) -> "Settings":
         """Flags that were given replace a value; in a table they replace only their keys."""
@@ -60,24 +38,6 @@ class Settings(NamedTarget, frozen=True, kw_only=True):
             if name in self.__struct_fields__ and value not in (None, ())
         }
         return replace(self, **given)
-
-    def target(self) -> Target:
-        return Target(
-            spark=self.spark,
-            engine=self.engine,
-            jar=Path(self.jar) if self.jar else None,
-            conf=self.conf,
-            properties_file=Path(self.properties_file) if self.properties_file else None,
-            master=self.master,
-            jars=self.jars,
-            packages=self.packages,
-            py_files=self.py_files,
-            repository=self.repository,
-            offline=self.offline,
-        )
-
-    def modes(self) -> Modes:
-        return Modes(self.no_write, self.timeout, self.cold_warm, self.stress)
 
     @property
     def sets_the_gate(self) -> bool:
@@ -96,6 +56,7 @@ class Settings(NamedTarget, frozen=True, kw_only=True):
 
 
 _PATHS = ("workloads", "setup", "tables", "jar", "properties-file", "jars", "py-files", "baseline")
+_FLAGS_ONLY = ("prove", "time", "tries")
 _LISTS = ("workloads", "setup", "cache", "jars", "packages", "py-files", "format")
 
 
@@ -127,7 +88,7 @@ def _table(file: Path) -> dict[str, Any] | None:
 def _settings(table: dict[str, Any], file: Path) -> Settings:
     table = _tidied(table, Settings, file)
     if isinstance(targets := table.get("targets"), dict):
-        table["targets"] = {name: _tidied(t, NamedTarget, file) for name, t in targets.items()}
+        table["targets"] = {name: _tidied(t, Target, file) for name, t in targets.items()}
     for ignore in table["ignore"] if isinstance(table.get("ignore"), list) else ():
         _check_ignore(ignore, file)
     try:
@@ -140,11 +101,15 @@ def _settings(table: dict[str, Any], file: Path) -> Settings:
     return settings
 
 
+def setting_names(shape: type[Struct] = Settings) -> list[str]:
+    return [field.encode_name for field in fields(shape) if field.name not in _FLAGS_ONLY]
+
+
 def _tidied(table: Any, shape: type[Struct], file: Path) -> Any:
     """Check the keys, and accept what has only one meaning: `spark = 4.1`, a list of one."""
     if not isinstance(table, dict):
         return table
-    _check_keys(table, [field.encode_name for field in fields(shape)], file)
+    _check_keys(table, setting_names(shape), file)
     tidied = {}
     for key, value in table.items():
         if key in _LISTS and isinstance(value, str):

@@ -9,7 +9,7 @@ import sys
 import time
 
 from aqe_audit.errors import AuditError
-from aqe_audit.live.splitter import split
+from aqe_audit.live.workload.splitter import split
 
 STALL_SECONDS = 2
 NOISE = (*"';\"`\\\n -/*+r(é\u00a0\ufeff", "--", "/*", "*/", "/*+", "select ", "-- name: x\n")

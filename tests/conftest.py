@@ -3,7 +3,7 @@ from click.testing import CliRunner
 
 from aqe_audit.cli import main
 
-pytest.register_assert_rewrite("tests.gluten", "tests.spark.cached_join", "tests.spark.lab")
+pytest.register_assert_rewrite("tests.gluten", "tests.spark.cached_join", "tests.spark.program")
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tests.spark.lab import answer, cases
+from tests.spark.workloads import answer, cases
 
 CASES = cases("gluten-1.7-spark-3.5")
 CAPTURES = Path(__file__).parent / "fixtures" / "cases" / "gluten-1.7-captures.json.gz"

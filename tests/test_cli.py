@@ -60,7 +60,7 @@ def plans(cli):
         ("run missing.sql", 2, "does not exist"),
         ("run empty", 2, "no SQL statement"),
         ("run empty --conf nonsense", 2, "KEY=VALUE"),
-        ("run empty --try nonsense", 2, "Cannot read a --try"),
+        ("run empty --try nonsense", 2, "K=V K2=V2"),
         ("matrix empty 3.5/comet", 2, "two targets"),
         ("matrix empty 3.5 newest", 2, "no target newest"),
         ("rules skew-split-fallback", 0, "skewJoin.enabled=false"),

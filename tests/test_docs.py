@@ -2,11 +2,10 @@ import re
 from pathlib import Path
 
 import pytest
-from msgspec.structs import fields
 
 from aqe_audit.cli import main
 from aqe_audit.formats import rules
-from aqe_audit.settings import Settings, load_settings
+from aqe_audit.settings import Settings, load_settings, setting_names
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -21,7 +20,7 @@ def test_the_reference_names_every_command_flag_and_setting():
     flags = {
         name for c in main.commands.values() for p in c.params for name in p.opts if name[0] == "-"
     }
-    names = [*main.commands, *flags, *(field.encode_name for field in fields(Settings))]
+    names = [*main.commands, *flags, *setting_names()]
     assert [name for name in names if not re.search(rf"`\[*{name}\b", REFERENCE)] == []
 
 

@@ -20,7 +20,7 @@ def doctor(ctx: click.Context, /, **flags: Any) -> None:
     from aqe_audit.live.doctor import examine
 
     healthy = True
-    for check in examine(settings_from(flags).target()):
+    for check in examine(settings_from(flags)):
         click.echo(f"{'✔' if check.ok else '✘'} {check.subject:<8} {plain(check.found)}")
         if check.next_step:
             click.echo(f"{'':11}{plain(check.next_step)}")

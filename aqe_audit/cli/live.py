@@ -2,38 +2,39 @@
 
 import dataclasses
 import re
-import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from aqe_audit import demo as shipped
-from aqe_audit.cli.gating import Gate, failed, settings_from
+from aqe_audit.cli.gating import Gate, failed, inputs_of, settings_from
 from aqe_audit.cli.inspect import PLAIN_FORMATS
 from aqe_audit.cli.output import Outputs, complain_of, say, showing_progress
 from aqe_audit.errors import AuditError
-from aqe_audit.gate.judge import judge
+from aqe_audit.gate.comparisons import judge_matrix
 from aqe_audit.gate.policy import Ignore, suggestion
 from aqe_audit.live import job
-from aqe_audit.live.auditing import audit_workload
-from aqe_audit.live.build import NoBuildForPlatformError, resolve
+from aqe_audit.live.audit import audit_workload
+from aqe_audit.live.builds import Build, NoBuildForPlatformError, resolve
+from aqe_audit.live.builds.cache import cache_folder
 from aqe_audit.live.matrix import run_matrix
-from aqe_audit.live.options import Modes, Target
+from aqe_audit.live.options import Options, Target
 from aqe_audit.live.prepare import prepare as prepare_build
-from aqe_audit.live.store import cache_folder
-from aqe_audit.live.workload import Statement, Workload
+from aqe_audit.live.session import startup
+from aqe_audit.live.session.session import Session
+from aqe_audit.live.workload.files import Statement, read_workload
 from aqe_audit.report import Report
-from aqe_audit.settings import NamedTarget, Settings
+from aqe_audit.settings import Settings
 
 Flags = Mapping[str, Any]
 
 
 def run(flags: Flags) -> int:
     settings = settings_from(flags)
-    gate, modes = Gate(settings, flags), _modes(settings, flags)
+    gate = Gate(settings, flags)
     inline: list[Ignore] = []
     try:
         if not settings.workloads:
@@ -42,27 +43,23 @@ def run(flags: Flags) -> int:
                 "Name a .sql file, a folder or a job, or set `workloads` in aqe-audit.toml.",
             )
         if settings.workloads[0].endswith(".py"):
-            report = _run_job(settings, modes)
+            report = _run_job(settings)
         else:
-            statements = _statements(settings, settings.workloads)
+            statements = _statements(settings)
             inline = [ignore for statement in statements for ignore in statement.ignores]
-            report = _run_statements(statements, settings.target(), modes)
+            report = _run_statements(statements, settings)
     except AuditError as error:
         report = failed(error)
     return gate.finish(gate.judged(report, inline))
 
 
 def demo(flags: Flags) -> int:
-    settings = Settings().overridden(flags)
-    if settings.spark is None and settings.engine is None and settings.jar is None:
-        settings = replace(settings, spark=shipped.SPARK, engine=shipped.ENGINE)
-    elif settings.spark is None:
-        settings = replace(settings, spark=shipped.SPARK)
-    elif settings.spark.startswith(shipped.SPARK) and not (settings.engine or settings.jar):
+    settings = Settings(spark=shipped.SPARK).overridden(flags)
+    if (settings.spark or "").startswith(shipped.SPARK) and not (settings.engine or settings.jar):
         settings = replace(settings, engine=shipped.ENGINE)
     gate = Gate(settings, flags)
     try:
-        report = _run_statements(demo_statements(), settings.target(), _modes(settings, flags))
+        report = _run_statements(_demo_statements(), settings, startup.for_demo)
     except NoBuildForPlatformError as error:
         recorded = msgspec.json.decode(shipped.RECORDING.read_bytes(), type=Report)
         note = f"This is a recorded run: nothing ran here. {error.cause}"
@@ -77,28 +74,20 @@ def demo(flags: Flags) -> int:
     return 0
 
 
-def demo_statements() -> list[Statement]:
-    return [
-        dataclasses.replace(statement, source=Path(statement.source).name)
-        for statement in Workload([shipped.WORKLOAD]).statements()
-    ]
-
-
 def matrix(workload: str, names: Sequence[str], flags: Flags) -> int:
-    settings = settings_from(flags)
-    outputs = Outputs(flags["format"], flags["verbose"], allowed=PLAIN_FORMATS)
-    targets = {name: _target(name, settings) for name in names or settings.targets}
+    settings = replace(settings_from(flags), workloads=(workload,))
+    outputs = Outputs(
+        flags["format"], flags["verbose"], allowed=PLAIN_FORMATS, inputs=inputs_of(settings, flags)
+    )
+    targets = {name: _for_target(name, settings) for name in names or settings.targets}
     if len(targets) < 2:
         raise AuditError("A matrix needs two targets.", "For example: 3.5/comet 4.1/comet")
     if workload.endswith(".py"):
         raise AuditError("A job is never run twice.", "Run it once per build, then use `compare`.")
-    statements = _statements(settings, [workload])
-
-    def judged(report: Report, target: Target) -> Report:
-        return judge(report, replace(settings, engine=target.engine, fail_on="never").policy())
-
+    statements = _statements(settings)
     with showing_progress() as progress:
-        result = run_matrix(statements, targets, settings.modes(), progress, judged)
+        columns = run_matrix(statements, targets, progress)
+    result = judge_matrix(columns, {name: each.policy() for name, each in targets.items()})
     outputs.write(result)
     for column in result.targets:
         if column.report.gate.exit_code == 2:
@@ -111,65 +100,54 @@ def matrix(workload: str, names: Sequence[str], flags: Flags) -> int:
 
 def prepare(flags: Flags) -> None:
     with showing_progress() as progress:
-        build = resolve(settings_from(flags).target(), progress)
-        note = prepare_build(build, demo_statements(), progress)
+        build = resolve(settings_from(flags), progress)
+        note = prepare_build(build, _demo_statements(), progress)
     if note:
         say(note)
     print(f"{build} is ready, in {cache_folder()}")
 
 
-def _modes(settings: Settings, flags: Flags) -> Modes:
-    return dataclasses.replace(
-        settings.modes(),
-        prove=bool(flags["prove"]),
-        time=bool(flags["time"]),
-        tries=[_candidate(text) for text in flags["tries"]],
-    )
+def _demo_statements() -> list[Statement]:
+    return [
+        dataclasses.replace(statement, source=Path(statement.source).name)
+        for statement in read_workload(Options(workloads=(str(shipped.WORKLOAD),)))
+    ]
 
 
-def _candidate(text: str) -> dict[str, str]:
-    try:
-        pairs = [word.partition("=") for word in shlex.split(text) if word != "--conf"]
-    except ValueError:
-        pairs = []
-    if not pairs or not all(key and equals for key, equals, _ in pairs):
-        raise AuditError("Cannot read a --try.", "Write it as --try 'KEY=VALUE KEY2=VALUE2'.")
-    return {key: value for key, _, value in pairs}
+def _statements(options: Options) -> list[Statement]:
+    if any(path.endswith(".py") for path in options.workloads):
+        raise AuditError("A job cannot run with SQL files.", "Use: aqe-audit run job.py -- ARGS")
+    return read_workload(options)
 
 
-def _statements(settings: Settings, paths: Sequence[str]) -> list[Statement]:
-    if any(path.endswith(".py") for path in paths):
-        raise AuditError("A job runs alone.", "Write it as: aqe-audit run job.py -- ARGS")
-    setup = [Path(path) for path in settings.setup]
-    return Workload([Path(p) for p in paths], setup, settings.tables, settings.cache).statements()
-
-
-def _run_statements(statements: Sequence[Statement], target: Target, modes: Modes) -> Report:
+def _run_statements(
+    statements: Sequence[Statement],
+    options: Options,
+    java_options: Callable[[Build], list[str]] = startup.speed_ups,
+) -> Report:
     with showing_progress() as progress:
-        return audit_workload(statements, resolve(target, progress), modes, progress)
+        build = resolve(options, progress)
+        return audit_workload(Session(build, java_options(build)), statements, options, progress)
 
 
-def _run_job(settings: Settings, modes: Modes) -> Report:
-    path, *arguments = settings.workloads
+def _run_job(options: Options) -> Report:
+    path, *arguments = options.workloads
     if not Path(path).is_file():
         raise AuditError(f"{path} does not exist.", "Check the job's path.")
-    if settings.setup or settings.tables or settings.cache:
-        raise AuditError("--setup, --table and --cache are for SQL files.", "A job makes its own.")
-    job.refuse_repeats(modes)
+    if options.setup or options.tables or options.cache:
+        raise AuditError("--setup, --table and --cache are for SQL files.", "Leave them out.")
+    job.refuse_repeats(options)
     # No spinner: the job prints to the same stream.
-    build = resolve(settings.target(), say, job.users_python())
+    build = resolve(options, say, job.users_python())
     say(f"Running {path} on {build}")
-    return job.audit_job(Path(path), arguments, build, modes)
+    return job.audit_job(Path(path), arguments, build)
 
 
-def _target(name: str, settings: Settings) -> Target:
-    named = settings.targets.get(name)
-    if named is None and (found := re.fullmatch(r"(\d[\d.]*)(?:/(.+))?", name)):
-        named = NamedTarget(spark=found[1], engine=found[2])
-    if named is None:
+def _for_target(name: str, settings: Settings) -> Settings:
+    target = settings.targets.get(name)
+    if target is None and (found := re.fullmatch(r"(\d[\d.]*)(?:/(.+))?", name)):
+        target = Target(spark=found[1], engine=found[2])
+    if target is None:
         hint = suggestion(name, settings.targets, "Write it as SPARK/ENGINE: 4.1/comet:1.2.0.")
         raise AuditError(f"There is no target {name}.", hint)
-    conf = settings.conf | named.conf
-    return replace(
-        settings, spark=named.spark, engine=named.engine, jar=named.jar, conf=conf
-    ).target()
+    return replace(settings, **{**asdict(target), "conf": settings.conf | target.conf})

@@ -1,6 +1,7 @@
 """Options that several commands share. A value of None or () means: not given."""
 
 import math
+import shlex
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
@@ -38,6 +39,16 @@ def pairs(ctx: click.Context, option: click.Parameter, values: Iterable[str]) ->
 
 def _commas(ctx: click.Context, option: click.Parameter, values: Iterable[str]) -> tuple[str, ...]:
     return tuple(item for value in values for item in value.split(",") if item)
+
+
+def _candidates(
+    ctx: click.Context, option: click.Parameter, values: Iterable[str]
+) -> tuple[dict[str, str], ...]:
+    try:
+        words = [[word for word in shlex.split(text) if word != "--conf"] for text in values]
+    except ValueError:
+        words = [[]]
+    return tuple(pairs(ctx, option, each or [""]) for each in words)
 
 
 def _remember_debug(ctx: click.Context, option: click.Parameter, value: bool) -> None:
@@ -116,6 +127,7 @@ proof_options = _together(
         "--try",
         "tries",
         multiple=True,
+        callback=_candidates,
         metavar="'K=V K2=V2'",
         help="Also try these settings as a remedy.",
     ),

@@ -34,7 +34,8 @@ def audit_log(
     since: float | None,
     amend: Amend | None = None,
 ) -> Result:
-    log = EventLog(source, opened)
+    """With `amend` it is the log of a live session, whose engine has been checked."""
+    log = EventLog(source, opened, needs_queries=amend is None)
     # `none` excuses plain Spark, and must not hide an engine that the plans show.
     collector = Collector(None if engine == NO_ENGINE else engine)
     for capture in log:
@@ -43,11 +44,12 @@ def audit_log(
         return Result(too_old=1)
     entries, problems = collector.entries(), log.problems
     configured = log.application.engine if log.application.configured else None
-    if not collector.saw_engine and (engine == NO_ENGINE or (engine and not configured)):
+    shows_no_engine = not collector.saw_engine and amend is None
+    if shows_no_engine and (engine == NO_ENGINE or (engine and not configured)):
         named = ENGINES[engine].title if engine in ENGINES else "a native engine"
         note = f"No plan of this application shows {named}, so it ran on plain Spark."
         entries = tuple(_unchecked(entry, note, engine=None) for entry in entries)
-    elif not collector.saw_engine and configured and _ran_operators(entries):
+    elif shows_no_engine and configured and _ran_operators(entries):
         problems.append(
             Problem(
                 f"{log.name} configures {configured.title}, but none of its plans shows it.",

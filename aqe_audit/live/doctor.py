@@ -1,20 +1,21 @@
 """Check each thing that a live run needs, in the order it needs them. Nothing is downloaded."""
 
-import dataclasses
 import os
 import platform
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from aqe_audit.errors import AuditError
-from aqe_audit.live.build import resolve
-from aqe_audit.live.distribution import find_spark
-from aqe_audit.live.java import find_java
-from aqe_audit.live.options import Target, silent
-from aqe_audit.live.session import Session
-from aqe_audit.live.startup import archive, speed_ups
-from aqe_audit.live.store import NotCachedError, cache_folder
+from aqe_audit.live.builds import resolve
+from aqe_audit.live.builds.cache import NotCachedError, cache_folder
+from aqe_audit.live.builds.java import find_java
+from aqe_audit.live.builds.spark import find_spark
+from aqe_audit.live.options import Options, silent
+from aqe_audit.live.session.session import Session
+from aqe_audit.live.session.startup import archive
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Check:
     next_step: str = ""
 
 
-def examine(target: Target) -> Iterator[Check]:
+def examine(options: Options) -> Iterator[Check]:
     yield Check("Python", f"{platform.python_version()} on {sys.platform} {platform.machine()}")
     cache = cache_folder()
     writable = os.access(next(f for f in (cache, *cache.parents) if f.exists()), os.W_OK)
@@ -36,14 +37,14 @@ def examine(target: Target) -> Iterator[Check]:
         java = find_java()
         yield Check(subject, f"{java.version} at {java.path}")
         subject = "PySpark"
-        spark = find_spark(target.spark, sys.executable, True, silent)
+        spark = find_spark(options.spark, sys.executable, True, silent)
         java.check_runs(spark.version)
         yield Check(subject, f"{spark.version} (Scala {spark.scala}) at {spark.home}")
         subject = "Engine"
-        build = resolve(dataclasses.replace(target, offline=True), silent)
-        yield Check(subject, str(build.jar.path) if build.jar else "none")
+        build = resolve(replace(options, offline=True), silent)
+        yield Check(subject, str(build.jar.path) if build.jar else "none", True, build.note or "")
         subject = "Session"
-        with Session(build, speed_ups(build)):
+        with Session(build):
             advice = "" if archive(build) else "`aqe-audit prepare` makes it start faster."
         yield Check(subject, f"{build} starts", next_step=advice)
     except NotCachedError as error:

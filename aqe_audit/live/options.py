@@ -1,8 +1,9 @@
-"""What a live run is asked to do."""
+"""What a live run is asked to do. The settings file and the flags fill in the same fields."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Callable
+from typing import Annotated
+
+from msgspec import Meta, Struct
 
 Progress = Callable[[str], None]
 
@@ -11,35 +12,35 @@ def silent(message: str) -> None:
     """The progress of a caller that wants none."""
 
 
-@dataclass(frozen=True)
-class Target:
-    """Which Spark and engine to start, and how."""
+class Target(Struct, frozen=True, kw_only=True, rename="kebab"):
+    """What may differ between the targets of a matrix."""
 
     spark: str | None = None
     engine: str | None = None
-    """`comet`, `comet:1.2.0`, `none`; by default what the settings or the jar tell."""
-    jar: Path | None = None
-    conf: Mapping[str, str] = field(default_factory=dict)
-    properties_file: Path | None = None
+    """`comet`, `comet:1.2.0`, `none`; by default what the Spark settings or the jar tell."""
+    jar: str | None = None
+    conf: dict[str, str] = {}
+
+
+class Options(Target, frozen=True, kw_only=True):
+    workloads: tuple[str, ...] = ()
+    setup: tuple[str, ...] = ()
+    tables: dict[str, str] = {}
+    cache: tuple[str, ...] = ()
+    properties_file: str | None = None
     master: str | None = None
-    jars: Sequence[str] = ()
-    packages: Sequence[str] = ()
-    py_files: Sequence[str] = ()
+    jars: tuple[str, ...] = ()
+    packages: tuple[str, ...] = ()
+    py_files: tuple[str, ...] = ()
     repository: str | None = None
     offline: bool = False
-
-
-@dataclass(frozen=True)
-class Modes:
-    """How often, and under what conditions, each query runs."""
-
     no_write: bool = False
-    timeout: float | None = None
+    timeout: Annotated[float, Meta(gt=0, le=1e6)] | None = None
     cold_warm: bool = False
     stress: bool = False
     prove: bool = False
     time: bool = False
-    tries: Sequence[Mapping[str, str]] = ()
+    tries: tuple[dict[str, str], ...] = ()
     """The user's own candidate remedies."""
 
     @property

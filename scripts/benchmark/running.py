@@ -10,18 +10,19 @@ from pathlib import Path
 
 import tpch
 from measure import Bench, Command, Result, ratio
+from msgspec.structs import replace
 
 from aqe_audit.analysis import Collector
 from aqe_audit.formats import phrases
-from aqe_audit.live.build import Build, resolve
-from aqe_audit.live.options import Target, silent
-from aqe_audit.live.protocol import to_captures
-from aqe_audit.live.session import Query, Session
-from aqe_audit.live.store import cache_folder
-from aqe_audit.live.timing import measure
+from aqe_audit.live.builds import Build, resolve
+from aqe_audit.live.builds.cache import cache_folder
+from aqe_audit.live.experiments.timing import measure
+from aqe_audit.live.options import Options, silent
+from aqe_audit.live.session.replies import to_captures
+from aqe_audit.live.session.session import Query, Session
 from aqe_audit.plan import Capture
 
-OLD = Target(spark="3.5", engine="comet:0.12.0")
+OLD = Options(spark="3.5", engine="comet:0.12.0")
 ROOMY = {"spark.driver.memory": "4g"}
 PROGRAM = [sys.executable, "-m", "aqe_audit"]
 GROUP_BY = "SELECT k, count(*) FROM t GROUP BY k"
@@ -38,8 +39,8 @@ def start(bench: Bench) -> Iterator[Result]:
     subprocess.run([*PROGRAM, "prepare", *_flags(build)], check=True, capture_output=True)
     jar_only = bench.folder / "cache"
     jar_only.mkdir()
-    for shelf in ("jars", "pyspark"):
-        (jar_only / shelf).symlink_to(cache_folder() / shelf)
+    for folder in ("jars", "pyspark"):
+        (jar_only / folder).symlink_to(cache_folder() / folder)
     stock, prepared, unprepared = bench.alternate(
         _stock(build, workload),
         _run(build, workload),
@@ -50,7 +51,7 @@ def start(bench: Bench) -> Iterator[Result]:
 
 
 def heavy(bench: Bench) -> Iterator[Result]:
-    build = resolve(Target(OLD.spark, OLD.engine, conf=ROOMY), silent)
+    build = resolve(replace(OLD, conf=ROOMY), silent)
     workload = _file(bench, [*_tables(20_000_000, 1_000_000), *THREE_QUERIES])
     ours, plain = bench.alternate(
         _run(build, workload), _run(build, workload, AQE_AUDIT_NO_SPEEDUPS="1")
@@ -60,7 +61,7 @@ def heavy(bench: Bench) -> Iterator[Result]:
 
 def capture(bench: Bench) -> Iterator[Result]:
     conf = ROOMY | {"spark.sql.shuffle.partitions": "4"}
-    build = resolve(Target("4.1", "comet:1.2.0", conf=conf), silent)
+    build = resolve(Options(spark="4.1", engine="comet:1.2.0", conf=conf), silent)
     set_up, queries = tpch.statements(bench.folder, build)
     workload = _file(bench, [*set_up, *queries])
     ours, stock = bench.alternate(
@@ -68,9 +69,9 @@ def capture(bench: Bench) -> Iterator[Result]:
     )
     yield ratio("TPC-H, audited without speed-ups, against the script", ours, stock, 1.05)
     # Two processes differ by more than 5% by chance, so also clock both parts of one run.
-    with Session(build) as session:
+    with Session(build, java_options=()) as session:
         for statement in set_up:
-            session.command(statement)
+            session.execute(statement)
         audited, bare = _audited_and_bare(session, queries)
     detail = f"{audited:.1f} s against {bare:.1f} s"
     yield Result(
@@ -79,7 +80,7 @@ def capture(bench: Bench) -> Iterator[Result]:
 
 
 def timing(bench: Bench) -> Iterator[Result]:
-    build = resolve(Target(OLD.spark, OLD.engine, conf=ROOMY), silent)
+    build = resolve(replace(OLD, conf=ROOMY), silent)
     set_up = _tables(20_000_000, 1_000_000)
     words = _run(build, _file(bench, [*set_up, GROUP_BY])).words
     done = subprocess.run([*words, "--time", "--format", "json"], capture_output=True)
@@ -87,12 +88,12 @@ def timing(bench: Bench) -> Iterator[Result]:
     share = found["after_ms"] / found["before_ms"] if found["conclusive"] else 1
     detail = f"{found['after_ms']:,.0f} ms against {found['before_ms']:,.0f} ms"
     yield Result("`--time` finds a gain on 1 M groups of 20 M rows", share, 0.9, "x", detail)
-    with Session(build) as session:
+    with Session(build, java_options=()) as session:
         for statement in set_up:
-            session.command(statement)
+            session.execute(statement)
 
         def once() -> float:
-            return session.ask(_query(GROUP_BY), "time").milliseconds
+            return session.milliseconds(_query(GROUP_BY))
 
         same = measure(once, once)
     yield Result(
@@ -103,8 +104,8 @@ def timing(bench: Bench) -> Iterator[Result]:
 def _audited_and_bare(session: Session, queries: Sequence[str]) -> tuple[float, float]:
     collector, executing, began = Collector(), 0.0, time.perf_counter()
     for query in map(_query, queries):
-        reply = session.ask(query, "audit")
-        assert reply.error is None, reply.error
+        reply = session._run("capture", query)
+        assert reply is not None and reply.error is None, reply
         collector.add(to_captures(reply, query.blank, session.secrets)[0])
         executing += reply.milliseconds / 1000
     return time.perf_counter() - began, executing
@@ -133,7 +134,7 @@ def _file(bench: Bench, statements: Sequence[str]) -> str:
 
 def _flags(build: Build) -> list[str]:
     settings = (f"--conf={key}={value}" for key, value in build.settings.items())
-    return [f"--spark={build.target.spark}", f"--engine={build.target.engine}", *settings]
+    return [f"--spark={build.options.spark}", f"--engine={build.options.engine}", *settings]
 
 
 def _run(build: Build, workload: str, **variables: str) -> Command:

@@ -5,7 +5,7 @@ import sys
 import zipfile
 from pathlib import Path
 
-from aqe_audit.live.build import Build
+from aqe_audit.live.builds import Build
 
 SCALE = "0.1"
 _IVY_MODULE = """\

@@ -3,11 +3,11 @@
 import zipfile
 from pathlib import Path
 
-from aqe_audit.live.build import Build
-from aqe_audit.live.distribution import Distribution
-from aqe_audit.live.jars import read_jar
-from aqe_audit.live.java import Java
-from aqe_audit.live.options import Target
+from aqe_audit.live.builds import Build
+from aqe_audit.live.builds.jars import read_jar
+from aqe_audit.live.builds.java import Java
+from aqe_audit.live.builds.spark import Distribution
+from aqe_audit.live.options import Options
 
 
 def comet_jar(folder, name="comet-spark-spark3.5_2.12-0.12.0.jar"):
@@ -18,14 +18,14 @@ def comet_jar(folder, name="comet-spark-spark3.5_2.12-0.12.0.jar"):
 
 
 def jdk(folder, version):
-    (folder / "bin").mkdir(parents=True)
+    (folder / "bin").mkdir(parents=True, exist_ok=True)
     (folder / "bin" / "java").touch(0o755)
     (folder / "release").write_text(f'JAVA_VERSION="{version}"\n')
     return folder
 
 
 def build(folder: Path, settings=None):
-    (folder / "spark" / "jars").mkdir(parents=True)
+    (folder / "spark" / "jars").mkdir(parents=True, exist_ok=True)
     java = Java(jdk(folder / "jdk", "17.0.1") / "bin" / "java", "17.0.1")
     spark = Distribution(folder / "spark", "3.5.9", "2.12")
-    return Build(Target(), "python", java, spark, settings or {}, read_jar(comet_jar(folder)))
+    return Build(Options(), "python", java, spark, settings or {}, read_jar(comet_jar(folder)))

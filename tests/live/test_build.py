@@ -2,21 +2,23 @@ import os
 import shutil
 import sys
 import threading
+from pathlib import Path
 
 import pytest
 
 from aqe_audit.errors import AuditError
-from aqe_audit.live.build import resolve
-from aqe_audit.live.options import Target, silent
-from aqe_audit.live.store import fill
+from aqe_audit.live.builds import resolve
+from aqe_audit.live.builds.cache import fill
+from aqe_audit.live.builds.spark import Distribution
+from aqe_audit.live.options import Options, silent
 from tests.live.builds import comet_jar, jdk
 
 ARTIFACT = "comet-spark-spark3.5_2.12"
 
 
-def refusal(**target):
+def refusal(**options):
     with pytest.raises(AuditError) as error:
-        resolve(Target(**target), silent)
+        resolve(Options(**options), silent)
     assert error.value.next_step
     return str(error.value)
 
@@ -52,12 +54,12 @@ class TestEngine:
         ],
     )
     def test_a_jar_for_another_spark_or_scala(self, tmp_path, name, message):
-        assert message in refusal(jar=comet_jar(tmp_path, name))
+        assert message in refusal(jar=str(comet_jar(tmp_path, name)))
 
     def test_what_is_no_engines_jar(self, tmp_path):
         (tmp_path / "x.jar").write_text("not a zip")
-        assert "not a jar of a native engine" in refusal(jar=tmp_path / "x.jar")
-        assert "not a jar of Gluten" in refusal(jar=comet_jar(tmp_path), engine="gluten")
+        assert "not a jar of a native engine" in refusal(jar="x.jar")
+        assert "not a jar of Gluten" in refusal(jar=str(comet_jar(tmp_path)), engine="gluten")
 
     def test_a_platform_without_a_build(self, monkeypatch):
         monkeypatch.setattr(sys, "platform", "darwin")
@@ -77,12 +79,28 @@ class TestEngine:
         (tmp_path / "spark" / "jars" / "spark-core_2.13-4.3.0.jar").touch()
         monkeypatch.setenv("SPARK_HOME", str(tmp_path / "spark"))
         assert "Add --spark 4.1" in refusal(offline=True)
-        assert str(resolve(Target(engine="none"), silent)) == "Spark 4.3.0 with no engine"
+        assert str(resolve(Options(engine="none"), silent)) == "Spark 4.3.0 with no engine"
+
+    def test_a_pyspark_that_is_newer_than_any_engine_gives_way(self, empty_cache, monkeypatch):
+        installed = Distribution(Path("spark"), "4.3.0", "2.13")
+        Path("spark/jars").mkdir(parents=True)
+        monkeypatch.setattr("aqe_audit.live.builds.spark._own_sparks", lambda python: [installed])
+        jars = empty_cache / "pyspark" / "4.1.4" / "pyspark" / "jars"
+        jars.mkdir(parents=True)
+        (jars / "spark-core_2.13-4.1.4.jar").touch()
+        artifact = "comet-spark-spark4.1_2.13"
+        comet_jar(empty_cache / "jars" / artifact, f"{artifact}-1.2.0.jar")
+        build = resolve(Options(offline=True), silent)
+        assert str(build) == "Spark 4.1.4 with Comet 1.2.0"
+        assert "Spark 4.1 is used instead of the installed PySpark" in build.note
+        assert "Add --spark 4.1" in refusal(spark="4.3", offline=True)
+        with pytest.raises(AuditError, match=r"install pyspark==4\.1"):
+            resolve(Options(offline=True), silent, installed_only=True)
 
     def test_the_jar_in_the_users_settings_is_used(self, tmp_path):
         jar = comet_jar(tmp_path / "lib")
         (tmp_path / "s.conf").write_text(f"spark.driver.extraClassPath {jar.parent}/*")
-        build = resolve(Target(properties_file=tmp_path / "s.conf", offline=True), silent)
+        build = resolve(Options(properties_file="s.conf", offline=True), silent)
         assert (build.jar.path, build.jar.version) == (jar, "0.12.0")
 
 
@@ -94,24 +112,24 @@ def test_a_mirror_is_asked_once_and_a_damaged_jar_is_fetched_again(tmp_path):
         "<project><modelVersion>4.0.0</modelVersion><groupId>org.apache.datafusion</groupId>"
         f"<artifactId>{ARTIFACT}</artifactId><version>9.9.9</version></project>"
     )
-    target = Target(repository=str(tmp_path / "mirror"))
-    jar = resolve(target, silent).jar
+    options = Options(repository=str(tmp_path / "mirror"))
+    jar = resolve(options, silent).jar
     assert jar.version == "9.9.9"
     jar.path.write_bytes(b"cut")
-    assert resolve(target, silent).jar == jar
-    assert "No build of Comet 1.0" in refusal(engine="comet:1.0", repository=target.repository)
+    assert resolve(options, silent).jar == jar
+    assert "No build of Comet 1.0" in refusal(engine="comet:1.0", repository=options.repository)
     shutil.rmtree(tmp_path / "mirror")
-    assert resolve(target, silent).jar == jar
+    assert resolve(options, silent).jar == jar
 
 
 def test_audits_that_start_together_download_once(empty_cache):
     made, found = [], []
     together = threading.Barrier(4)
 
-    def make(workshop):
-        made.append(workshop)
-        (workshop / "a.jar").write_text("whole")
-        return workshop / "a.jar"
+    def make(staging):
+        made.append(staging)
+        (staging / "a.jar").write_text("whole")
+        return staging / "a.jar"
 
     def audit():
         together.wait()
@@ -129,12 +147,12 @@ def test_a_killed_download_leaves_nothing_that_looks_finished(empty_cache):
     def find():
         return next(empty_cache.glob("*.jar"), None)
 
-    def make(workshop, killed=False):
-        (workshop / "a.jar").write_text("half" if killed else "whole")
-        return os._exit(9) if killed else workshop / "a.jar"
+    def make(staging, killed=False):
+        (staging / "a.jar").write_text("half" if killed else "whole")
+        return os._exit(9) if killed else staging / "a.jar"
 
     if (child := os.fork()) == 0:
-        fill(empty_cache, find, lambda workshop: make(workshop, killed=True))
+        fill(empty_cache, find, lambda staging: make(staging, killed=True))
     os.waitpid(child, 0)
     assert find() is None
     assert fill(empty_cache, find, make).read_text() == "whole"

@@ -1,13 +1,14 @@
+import dataclasses
 from pathlib import Path
 
 import pytest
 
-from aqe_audit.live import launch, properties, startup
-from aqe_audit.live.weight import is_light
+from aqe_audit.errors import AuditError
+from aqe_audit.live.builds.properties import user_settings
+from aqe_audit.live.options import Options
+from aqe_audit.live.session import launch, startup
 from aqe_audit.redaction import Secrets
 from tests.live.builds import build
-
-QUICK = "-XX:TieredStopAtLevel=1"
 
 
 def test_lists_are_joined_with_the_engines_and_other_values_win(tmp_path):
@@ -41,12 +42,18 @@ def test_a_secret_is_not_on_the_command_line(tmp_path):
     assert "hunter22" in (tmp_path / "spark.conf").read_text()
 
 
-def test_properties_are_read_as_java_reads_them_and_written_back():
-    text = "# c\n! c\na b\nc=d e\nf : g\nh \\\n   i\nj=C:\\\\x\\u0041\nk\n"
-    settings = properties.parse(text)
-    assert settings == {"a": "b", "c": "d e", "f": "g", "h": "i", "j": "C:\\xA", "k": ""}
-    awkward = {"a b=": " x\n#é\\"}
-    assert properties.parse(properties.render(awkward)) == awkward
+def test_properties_are_read_as_java_reads_them_and_written_back(tmp_path):
+    def read(text):
+        Path("s.conf").write_text(text)
+        return user_settings(Options(properties_file="s.conf"), tmp_path)
+
+    text = "# c\n! c\na b \nc=d e\nf : g\nh \\\n   i\nj=C:\\\\x\\u0041\nk\n"
+    assert read(text) == {"a": "b", "c": "d e", "f": "g", "h": "i", "j": "C:\\xA", "k": ""}
+    awkward = {"a b=": "x\n#é\\"}
+    launch.environment(build(tmp_path), awkward, tmp_path)
+    assert read(Path("spark.conf").read_text()) == awkward
+    with pytest.raises(AuditError, match="two backslashes"):
+        read("dir C:\\users")
 
 
 def test_the_users_jvm_options_win(tmp_path, monkeypatch):
@@ -57,9 +64,9 @@ def test_the_users_jvm_options_win(tmp_path, monkeypatch):
 
 def test_a_damaged_or_stale_archive_is_not_used(tmp_path):
     made = build(tmp_path)
-    startup.shelf(made).mkdir(parents=True)
-    (startup.shelf(made) / "dump.jsa").write_bytes(b"classes")
-    archive = startup.sealed(startup.shelf(made) / "dump.jsa")
+    startup.folder_for(made).mkdir(parents=True)
+    (startup.folder_for(made) / "dump.jsa").write_bytes(b"classes")
+    archive = startup.named_by_checksum(startup.folder_for(made) / "dump.jsa")
     assert f"-XX:SharedArchiveFile={archive}" in startup.speed_ups(made)
     archive.write_bytes(b"clasSes")
     assert startup.archive(made) is None
@@ -68,29 +75,10 @@ def test_a_damaged_or_stale_archive_is_not_used(tmp_path):
     assert startup.archive(made) is None
 
 
-@pytest.mark.parametrize(
-    ("sql", "light"),
-    [
-        ("SELECT * FROM range(0, 10000)", True),
-        ("SELECT * FROM parquet.`small`", True),
-        ("SELECT * FROM range(20000000)", False),
-        ("SELECT * FROM range(1e8)", False),
-        ("SELECT * FROM range(5000 * 1000)", False),
-        ("SELECT * FROM parquet.`lar*`", False),
-        ("CREATE TABLE t USING parquet LOCATION 'large'", False),
-        ("CREATE TEMPORARY VIEW t USING csv OPTIONS (path 'large')", False),
-        ("SELECT * FROM parquet.`s3a://bucket/t`", False),
-    ],
-)
-def test_only_small_data_in_sight_is_light(tmp_path, sql, light):
-    Path("small").write_text("1")
-    Path("large").mkdir()
-    Path("large/part").write_bytes(bytes(5 << 20))
-    assert (QUICK in startup.speed_ups(build(tmp_path), [sql])) is light
-
-
-def test_tables_of_a_catalog_are_out_of_sight():
-    assert not is_light(["SELECT * FROM t"], {"spark.sql.catalogImplementation": "hive"})
+def test_timings_are_taken_without_the_start_up_options(tmp_path):
+    made = build(tmp_path)
+    assert startup.speed_ups(made)
+    assert startup.speed_ups(dataclasses.replace(made, options=Options(time=True))) == []
 
 
 def test_secrets_are_hidden_wherever_they_turn_up():

@@ -4,8 +4,9 @@ from pathlib import Path
 import pytest
 
 from aqe_audit.errors import AuditError
-from aqe_audit.live.splitter import split
-from aqe_audit.live.workload import Namer, Workload
+from aqe_audit.live.options import Options
+from aqe_audit.live.workload.files import Namer, Statement, read_workload
+from aqe_audit.live.workload.splitter import split
 
 TRICKY = [
     "SELECT 'a;b', \"c;d\", `e;f`",
@@ -26,7 +27,7 @@ def folder(tmp_path, monkeypatch):
 
 def read(text, **how):
     Path("w.sql").write_text(text, **how)
-    return Workload([Path("w.sql")]).statements()
+    return read_workload(Options(workloads=("w.sql",)))
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -56,14 +57,38 @@ def test_an_inline_ignore_belongs_to_the_next_statement():
     ]
 
 
+@pytest.mark.parametrize("end", [";", ";;", " ; /* done */"])
+def test_a_comment_after_a_semicolon_belongs_to_the_statement_on_its_line(end):
+    text = f"SELECT\n1{end} -- aqe-audit: ignore never-native because a UDF\nSELECT 2;"
+    first, second = read(text)
+    assert ([ignore.source for ignore in first.ignores], second.ignores) == (["w.sql:1"], ())
+
+
+@pytest.mark.parametrize("again", ["s/a.sql", "s", "./s/../s/a.sql", "link.sql", "hard.sql"])
+def test_a_file_that_is_named_twice_runs_once(again):
+    Path("s").mkdir()
+    Path("s/a.sql").write_text("INSERT INTO t VALUES (1)")
+    Path("link.sql").symlink_to("s/a.sql")
+    Path("hard.sql").hardlink_to("s/a.sql")
+    Path("w.sql").write_text("SELECT 1")
+    for options in (
+        Options(setup=("s", again), workloads=("w.sql",)),
+        Options(setup=("s",), workloads=(again, "w.sql")),
+        Options(workloads=("s", again, "w.sql")),
+    ):
+        assert [statement.source for statement in read_workload(options)] == [
+            "s/a.sql:1",
+            "w.sql:1",
+        ]
+
+
 def test_a_folder_runs_in_natural_order_after_tables_set_up_and_caches():
     for name in ("q10.sql", "q2.SQL", "setup.sql", ".hidden.sql", "notes.txt", "old/q2.sql"):
         Path("sql", name).parent.mkdir(exist_ok=True, parents=True)
         Path("sql", name).write_text("SELECT 1")
     Path("d.csv").write_text("k\n1\n")
-    statements = Workload(
-        [Path("sql")], [Path("sql/setup.sql")], {"d": "d.csv"}, ["d"]
-    ).statements()
+    tables = {"tables": {"d": "d.csv"}, "cache": ("d",)}
+    statements = read_workload(Options(workloads=("sql",), setup=("sql/setup.sql",), **tables))
     assert [s.stem or s.source for s in statements] == [
         "--table d",
         "sql/setup.sql:1",
@@ -97,4 +122,10 @@ def test_a_bad_file_is_refused_with_its_place(text, message):
 def test_an_unnamed_statement_never_gets_a_name_that_is_taken():
     namer = Namer(read("SELECT 1;\n-- name: w\nSELECT 2;\n-- name: w.3\nSELECT 3"))
     stems = ("w", "w", "x", "x.2", "x")
-    assert list(map(namer.next_after, stems)) == ["w.2", "w.4", "x", "x.2", "x.3"]
+    assert [namer.name_of(Statement("", "", stem=stem)) for stem in stems] == [
+        "w.2",
+        "w.4",
+        "x",
+        "x.2",
+        "x.3",
+    ]

@@ -13,9 +13,9 @@ CACHE LAZY TABLE joined;
 QUERY = "SELECT c1, max(c2) FROM joined GROUP BY c1;"
 
 
-def check_cold_and_warm(lab):
+def check_cold_and_warm(spark):
     sql = f"{SET_UP}{QUERY} SET spark.sql.adaptive.enabled = false; {QUERY}"
-    cold, warm, rigid_cold, rigid_warm = lab.audit(sql, cold_warm=True).queries[:4]
+    cold, warm, rigid_cold, rigid_warm = spark.audit(sql, cold_warm=True).queries[:4]
     assert {"shuffle-removed", "sort-removed"} <= set(cold.adaptations)
     assert "cold-cache-rework" not in rules(cold) + rules(warm) + rules(rigid_warm)
     (rework,) = (finding for finding in rigid_cold.findings if finding.rule == "cold-cache-rework")

@@ -1,12 +1,16 @@
-"""Real Spark. Starting a JVM is what takes the time, so each build has one shared session."""
+"""Real Spark."""
 
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
-from tests.spark.lab import Lab, Program
+from aqe_audit.cli import live
+from aqe_audit.live import matrix
+from tests.spark.program import Program
+from tests.spark.sessions import Pool, Spark
 
 
 def pytest_collection_modifyitems(items):
@@ -23,26 +27,50 @@ def prepared():
     assert (done.returncode, "is ready" in done.stdout) == (0, True), done.stderr
 
 
+@contextmanager
+def checked_program(folder):
+    """Afterwards no JVM and no stray file may be left."""
+    yield (started := Program(folder))
+    assert started.processes() == []
+    strays = {"spark-warehouse", "metastore_db", "derby.log", "artifacts"}
+    assert strays.isdisjoint(file.name for file in folder.iterdir())
+    assert list(started.temporary.iterdir()) == []
+
+
 @pytest.fixture
 def program(tmp_path, prepared):
-    """The command, as a process. Afterwards no JVM and no stray file may be left."""
-    started = Program(tmp_path)
-    yield started
-    assert started.processes() == []
-    strays = {"spark-warehouse", "metastore_db", "derby.log", "artifacts"} & {
-        file.name for file in tmp_path.iterdir()
-    }
-    assert (strays, list(started.temporary.iterdir())) == (set(), [])
+    with checked_program(tmp_path) as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def shared_program(tmp_path_factory, prepared):
+    """For one run that several tests look at."""
+    with checked_program(tmp_path_factory.mktemp("program")) as started:
+        yield started
 
 
 @pytest.fixture(scope="session")
 def tables(tmp_path_factory):
-    """Where the first session to need them writes the Parquet tables of the recorded cases."""
+    """Where the first session writes the Parquet tables of the recorded cases."""
     return tmp_path_factory.mktemp("tables")
 
 
+@pytest.fixture(scope="session")
+def pool(tables, prepared):
+    with Pool(tables) as sessions:
+        yield sessions
+
+
 @pytest.fixture(scope="module")
-def lab(request, tables, prepared, tmp_path_factory):
-    """A session on the module's TARGET."""
-    with Lab(request.module.TARGET, tables, tmp_path_factory.mktemp("lab")) as opened:
-        yield opened
+def spark(request, pool, tmp_path_factory):
+    """The shared session of the module's OPTIONS."""
+    return Spark(pool, request.module.OPTIONS, tmp_path_factory.mktemp("sql"))
+
+
+@pytest.fixture
+def shared_cli(cli, pool, monkeypatch):
+    """The command in this process, on the shared sessions."""
+    for module in (live, matrix):
+        monkeypatch.setattr(module, "Session", lambda build, java_options=None: pool.session(build))
+    return cli

@@ -1,24 +1,26 @@
-"""A standalone master and two workers, on loopback."""
+"""One run on a standalone master with two workers on loopback, and its event log."""
 
+import json
 import os
 import re
 import signal
 import subprocess
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
-from aqe_audit.live.build import resolve
-from aqe_audit.live.options import Target, silent
-from tests.spark.lab import CACHES, FILTER, GROUP_BY, JOIN, Program
+from aqe_audit.live.builds import resolve
+from aqe_audit.live.options import Options, silent
+from tests.spark.program import Program
+from tests.spark.workloads import CACHES, FILTER, GROUP_BY, JOIN, findings
 
 DAEMON_OPTIONS = "-XX:TieredStopAtLevel=1 -Dspark.master.rest.enabled=false"
 
 
-@pytest.fixture
-def master(tmp_path):
-    spark = resolve(Target("3.5", "none"), silent).spark
+@contextmanager
+def standalone_master(tmp_path):
+    spark = resolve(Options(spark="3.5", engine="none"), silent).spark
     variables = {
         **os.environ,
         "SPARK_HOME": str(spark.home),
@@ -57,23 +59,59 @@ def master(tmp_path):
         yield url
 
 
-def test_a_cluster_gives_the_findings_of_a_local_run(program, master):
-    settings = "SET spark.comet.sparkToColumnar.enabled=true; SET spark.sql.shuffle.partitions=4;"
-    program.write("w.sql", settings + CACHES + GROUP_BY + JOIN + FILTER)
-    both_workers = (
-        "--conf=spark.scheduler.minRegisteredResourcesRatio=1",
-        "--conf=spark.cores.max=2",
+@pytest.fixture(scope="module")
+def run(shared_program):
+    program = shared_program
+    (program.folder / "events").mkdir()
+    program.write(
+        "w.sql",
+        "SET spark.comet.sparkToColumnar.enabled=true; SET spark.sql.shuffle.partitions=4;"
+        f"{CACHES}{GROUP_BY}{JOIN}{FILTER}"
+        "-- name: subquery\nSELECT id FROM t WHERE id > (SELECT avg(k2) FROM d);\n"
+        "-- name: ctas\nCREATE TABLE c USING parquet AS SELECT k, sum(id) s FROM t GROUP BY k;\n"
+        "-- name: insert\nINSERT INTO c SELECT k, max(id) FROM t GROUP BY k;\n"
+        "-- name: leaky\nSELECT k FROM c WHERE cast(k AS string) != '${spark.my.password}';",
     )
-    words = ("run", "w.sql", *Program.OLD, "--master", master, *both_workers)
-    report = program.json(*words, exit_code=1, SPARK_LOCAL_IP="127.0.0.1")
+    settings = (
+        "scheduler.minRegisteredResourcesRatio=1",
+        "cores.max=2",
+        "executor.extraJavaOptions=-XX:TieredStopAtLevel=1",
+        "eventLog.enabled=true",
+        "eventLog.dir=events",
+        "my.password=hunter2secret",
+    )
+    flags = [f"--conf=spark.{setting}" for setting in settings]
+    flags += [f"--format={name}:out.{name}" for name in ("html", "markdown", "junit", "json")]
+    flags += ["-v", "--baseline=live.json", "--update-baseline"]
+    (program.folder / "cluster").mkdir()
+    with standalone_master(program.folder / "cluster") as master:
+        words = ("run", "w.sql", *Program.OLD, "--master", master, *flags)
+        done = program(*words, SPARK_LOCAL_IP="127.0.0.1")
+    assert done.returncode == 0, done.stderr
+    return done, json.loads((program.folder / "out.json").read_text())
+
+
+def test_a_cluster_gives_the_findings_of_a_local_run(shared_program, run):
     assert [
         (query["verdict"], [(f["rule"], len(f["operators"])) for f in query["findings"][:1]])
-        for query in report["queries"][:3]
+        for query in run[1]["queries"][:3]
     ] == [
         ("regressed", [("cache-stage-fallback", 2)]),
         ("regressed", [("cache-stage-fallback", 5)]),
         ("native", []),
     ]
     for worker in ("one", "two"):
-        (log,) = (program.folder / worker).glob("app-*/*/stderr")
+        (log,) = (shared_program.folder / "cluster" / worker).glob("app-*/*/stderr")
         assert "Comet native library" in log.read_text()
+
+
+def test_a_run_and_its_own_event_log_agree_and_neither_shows_a_password(shared_program, run):
+    program, (done, live) = shared_program, run
+    logged = program.json(
+        "inspect", "events", "--baseline=log.json", "--update-baseline", exit_code=0
+    )
+    assert findings(logged) == findings(live)
+    assert findings(live)["ctas"][0][0] == "cache-stage-fallback"
+    assert (program.folder / "live.json").read_text() == (program.folder / "log.json").read_text()
+    written = [file.read_text() for file in program.folder.glob("*.*") if file.is_file()]
+    assert "hunter2secret" not in "".join([done.stdout, done.stderr, json.dumps(logged), *written])

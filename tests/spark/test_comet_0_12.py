@@ -2,25 +2,33 @@
 
 import pytest
 
-from aqe_audit.live.options import Target
-from aqe_audit.live.session import Query
+from aqe_audit.live.options import Options
+from aqe_audit.live.session.session import Query, SparkError
 from aqe_audit.plan import Capture
 from tests.plans import rules
 from tests.spark.cached_join import check_cold_and_warm
-from tests.spark.lab import CACHES, CONVERT, FILTER, GROUP_BY, JOIN, SMALL, answer, cases, expected
+from tests.spark.workloads import (
+    CACHES,
+    CONVERT,
+    FILTER,
+    GROUP_BY,
+    JOIN,
+    SMALL,
+    answer,
+    cases,
+    expected,
+)
 
-TARGET = Target("3.5", "comet:0.12.0", conf=SMALL | CONVERT)
+OPTIONS = Options(spark="3.5", engine="comet:0.12.0", conf=SMALL | CONVERT)
 CASES = cases("comet-0.12-spark-3.5")
 LIST = "spark.comet.sparkToColumnar.supportedOperatorList"
-CURE = {LIST: "Range,RDDScan,TableCacheQueryStage"}
+REMEDY = {LIST: "Range,RDDScan,TableCacheQueryStage"}
 SINK = "DROP TABLE IF EXISTS sink; CREATE TABLE sink (name string, total long) USING parquet;\n"
 INSERT = "INSERT INTO sink SELECT name, sum(id) FROM t JOIN d ON k = k2 GROUP BY name;\n"
 
 
-def checksum(lab, sql):
-    reply = lab.session.ask(Query(sql, Capture(name="check", source="")), "checksum")
-    assert reply.error is None
-    return reply.checksum
+def checksum(spark, sql):
+    return spark.session.checksum(Query(sql, Capture(name="check", source="")))
 
 
 def outcomes(entry):
@@ -28,34 +36,34 @@ def outcomes(entry):
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_recorded_case(lab, name):
-    assert answer(lab.case(CASES[name])) == expected(CASES[name])
+def test_recorded_case(spark, name):
+    assert answer(spark.case(CASES[name])) == expected(CASES[name])
 
 
-def test_the_cause_is_the_cache_stage_with_comets_own_reason(lab):
-    entry = lab.case(CASES["group-by"])
+def test_the_cause_is_the_cache_stage_with_comets_own_reason(spark):
+    entry = spark.case(CASES["group-by"])
     (cause,) = entry.findings[0].causes
     assert (cause.node, cause.relation, entry.phase) == ("TableCacheQueryStage", "t", "warm")
     assert cause.reason == "TableCacheQueryStage is not supported"
 
 
-def test_a_subquery_in_a_filter_on_a_cache_is_audited(lab):
-    entry = lab.audit(f"{CACHES}SELECT count(*) FROM t WHERE k = (SELECT max(k2) FROM d)").queries[
-        0
-    ]
+def test_a_subquery_in_a_filter_on_a_cache_is_audited(spark):
+    entry = spark.audit(
+        f"{CACHES}SELECT count(*) FROM t WHERE k = (SELECT max(k2) FROM d)"
+    ).queries[0]
     (cause,) = entry.findings[0].causes
     assert (answer(entry)["fell"], cause.relation) == (["HashAggregate", "HashAggregate"], "d")
     assert cause.reason == "TableCacheQueryStage is not supported"
 
 
-def test_a_union_of_live_rows_with_an_emptied_join_is_an_error(lab):
+def test_a_union_of_live_rows_with_an_emptied_join_is_an_error(spark):
     emptied = "SELECT sum(a.v) FROM a JOIN b ON a.k = b.k WHERE b.v % 2 = 7"
-    entry = lab.audit(f"SELECT max(v) FROM (SELECT v FROM a UNION ALL {emptied})").queries[0]
+    entry = spark.audit(f"SELECT max(v) FROM (SELECT v FROM a UNION ALL {emptied})").queries[0]
     assert answer(entry)["rules"] == ["replan-fallback"]
 
 
-def test_ordinary_sql_is_classified_by_sparks_parser(lab):
-    report = lab.audit(
+def test_ordinary_sql_is_classified_by_sparks_parser(spark):
+    report = spark.audit(
         "show tables; explain select 1; (select k from a where ';' = ';');\n"
         "with x as (select * from a) select /*+ broadcast(b) */ k `a;b` from x join b using (k);\n"
         "from a select k; values (1); table identifier('a')"
@@ -65,8 +73,8 @@ def test_ordinary_sql_is_classified_by_sparks_parser(lab):
     ]
 
 
-def test_failed_queries_do_not_stop_the_others(lab):
-    report = lab.audit(
+def test_failed_queries_do_not_stop_the_others(spark):
+    report = spark.audit(
         "SELECT nope FROM a;\nSELEC 1;\n"
         "SELECT raise_error('bad ' || max(k)) FROM a GROUP BY k;\nSELECT k FROM a"
     )
@@ -92,34 +100,34 @@ def test_failed_queries_do_not_stop_the_others(lab):
         ("SET spark.sql.parquet.int96TimestampConversion = true; SELECT k FROM a", "int96"),
     ],
 )
-def test_what_cannot_be_audited_is_fatal(lab, sql, message):
-    report = lab.audit(sql)
+def test_what_cannot_be_audited_is_fatal(spark, sql, message):
+    report = spark.audit(sql)
     (problem,) = report.problems
     assert problem.fatal and message in problem.message and problem.next_step
     assert len(report.queries) <= 1
 
 
-def test_a_task_that_fails_once_gives_a_verdict_and_task_retries(lab):
+def test_a_task_that_fails_once_gives_a_verdict_and_task_retries(spark):
     # Setting a system property returns its old value, so only the first attempt sees none.
     first = "reflect('java.lang.System', 'setProperty', 'aqe.audit.flaky', 'x') = 'null'"
-    (entry,) = lab.audit(
+    (entry,) = spark.audit(
         f"SELECT IF({first}, raise_error('flaky'), id) FROM range(0, 1, 1, 1)"
     ).queries
     assert (entry.verdict, rules(entry)[-1]) == ("partial", "task-retries")
 
 
 @pytest.mark.parametrize(("aqe", "verdicts"), [("true", "regressed"), ("false", "native")])
-def test_cold_and_warm_give_the_same_findings(lab, aqe, verdicts):
+def test_cold_and_warm_give_the_same_findings(spark, aqe, verdicts):
     sql = f"{CACHES} SET spark.sql.adaptive.enabled = {aqe};\n{GROUP_BY}{JOIN}{FILTER}"
-    entries = lab.audit(sql, cold_warm=True).queries[:6]
+    entries = spark.audit(sql, cold_warm=True).queries[:6]
     assert [entry.phase for entry in entries] == ["cold", "warm"] * 3
     assert [entry.verdict for entry in entries[::2]] == [verdicts, verdicts, "native"]
     assert [e.findings for e in entries[::2]] == [e.findings for e in entries[1::2]]
 
 
-def test_a_cache_built_on_a_cache_keeps_its_base_and_storage_level_when_emptied(lab):
+def test_a_cache_built_on_a_cache_keeps_its_base_and_storage_level_when_emptied(spark):
     stacked = "CACHE TABLE u OPTIONS ('storageLevel' 'DISK_ONLY') AS SELECT k FROM t WHERE id > 5;"
-    report = lab.audit(f"{CACHES}{stacked} SELECT max(k) FROM u", cold_warm=True)
+    report = spark.audit(f"{CACHES}{stacked} SELECT max(k) FROM u", cold_warm=True)
     assert [(e.name, e.phase) for e in report.queries] == [
         ("w", "cold"),
         ("w", "warm"),
@@ -127,17 +135,17 @@ def test_a_cache_built_on_a_cache_keeps_its_base_and_storage_level_when_emptied(
         ("cache:t", None),
     ]
     assert report.queries[0].work.tasks > report.queries[1].work.tasks
-    lab.run("DROP VIEW u")
+    spark.session.execute("DROP VIEW u")
 
 
-def test_a_lazy_cache_is_met_cold_and_then_warm(lab):
-    report = lab.audit(CACHES.replace("CACHE", "CACHE LAZY") + "TABLE t; TABLE t")
+def test_a_lazy_cache_is_met_cold_and_then_warm(spark):
+    report = spark.audit(CACHES.replace("CACHE", "CACHE LAZY") + "TABLE t; TABLE t")
     assert [entry.phase for entry in report.queries[:2]] == ["cold", "warm"]
 
 
 @pytest.mark.parametrize(("no_write", "rows"), [(False, 10), (True, 0)])
-def test_an_insert_runs_at_most_once(lab, no_write, rows):
-    report = lab.audit(CACHES + SINK + INSERT, cold_warm=True, stress=True, no_write=no_write)
+def test_an_insert_runs_at_most_once(spark, no_write, rows):
+    report = spark.audit(CACHES + SINK + INSERT, cold_warm=True, stress=True, no_write=no_write)
     assert [e.phase if e.stress is None else e.stress for e in report.queries[:5]] == [
         "cold",
         "warm",
@@ -146,41 +154,70 @@ def test_an_insert_runs_at_most_once(lab, no_write, rows):
         "join-switch",
     ]
     assert answer(report.queries[1])["rules"] == ["cache-stage-fallback"]
-    assert checksum(lab, "TABLE sink").rows == rows
+    assert checksum(spark, "TABLE sink").rows == rows
 
 
 @pytest.mark.parametrize("no_write", [False, True])
-def test_later_statements_can_read_a_created_table(lab, no_write):
+def test_later_statements_can_read_a_created_table(spark, no_write):
     name = f"made_{no_write}"
     create = f"CREATE TABLE {name} USING parquet AS SELECT k, count(*) n FROM t GROUP BY k;"
-    created, read = lab.audit(f"{CACHES}{create} TABLE {name}", no_write=no_write).queries[:2]
+    created, read = spark.audit(f"{CACHES}{create} TABLE {name}", no_write=no_write).queries[:2]
     assert (answer(created)["fell"], read.complete) == (["HashAggregate"] * 2, True)
-    assert (lab.session.scratch / "warehouse" / name.lower()).exists() is not no_write
+    assert (spark.session.scratch / "warehouse" / name.lower()).exists() is not no_write
 
 
-def test_prove_tells_the_cure_from_the_obvious_fix_and_checks_the_workload(lab):
+def test_no_write_skips_a_multi_table_insert_by_identifier(spark):
+    tables = "".join(f"CREATE TABLE into_{name} (k long) USING parquet;" for name in "ab")
+    into = "".join(f" INSERT INTO IDENTIFIER('into_{name}') SELECT k" for name in "ab")
+    (entry,) = spark.audit(f"{tables} FROM a{into}", no_write=True, stress=True).queries
+    assert (entry.verdict, "--no-write cannot audit it" in entry.note) == ("unchecked", True)
+    assert checksum(spark, "TABLE into_a UNION ALL TABLE into_b").rows == 0
+
+
+def test_no_write_keeps_the_tables_of_a_database_with_a_location_in_the_warehouse(spark, tmp_path):
+    setup = (
+        f"CREATE DATABASE far LOCATION '{tmp_path}/far'; CREATE TABLE far.t USING csv AS TABLE b"
+    )
+    report = spark.audit("SELECT max(k) FROM far.t", setup, no_write=True)
+    assert (report.queries[0].complete, list(tmp_path.iterdir())) == (True, [])
+    assert report.notes[0].endswith("setup.sql:1.")
+
+
+def test_the_worker_refuses_to_repeat_a_write_whatever_it_is_told(spark):
+    spark.session.execute("CREATE TABLE guarded (k long) USING parquet")
+    twice = "FROM a INSERT INTO guarded SELECT k INSERT INTO guarded SELECT v"
+    with pytest.raises(SparkError, match="a command, not a query"):
+        checksum(spark, twice)
+    assert checksum(spark, "TABLE guarded").rows == 0
+
+
+def test_prove_tells_the_remedy_from_the_obvious_fix_and_checks_the_workload(spark):
     obvious = {LIST: "Range,InMemoryTableScan,RDDScan,TableCacheQueryStage"}
-    report = lab.audit(CACHES + GROUP_BY + JOIN + FILTER, tries=[obvious])
+    report = spark.audit(CACHES + GROUP_BY + JOIN + FILTER, tries=(obvious,))
     for entry in report.queries[:2]:
         aqe_off = {"spark.sql.adaptive.enabled": "false"}
-        assert outcomes(entry) == [(CURE, True), (aqe_off, True), (obvious, False)]
+        assert outcomes(entry) == [(REMEDY, True), (aqe_off, True), (obvious, False)]
     recommended = report.recommendation
-    assert (recommended.settings, recommended.spark_before, recommended.spark_after) == (CURE, 7, 0)
+    assert (recommended.settings, recommended.spark_before, recommended.spark_after) == (
+        REMEDY,
+        7,
+        0,
+    )
 
 
-def test_what_changes_the_answer_is_refused_and_a_write_is_never_proven(lab):
-    shifted = CURE | {"spark.sql.session.timeZone": "Pacific/Kiritimati"}
-    report = lab.audit(
+def test_what_changes_the_answer_is_refused_and_a_write_is_never_proven(spark):
+    shifted = REMEDY | {"spark.sql.session.timeZone": "Pacific/Kiritimati"}
+    report = spark.audit(
         f"{CACHES}{SINK}{INSERT}"
         "SELECT date_format(timestamp_seconds(max(id)), 'HH:mm') FROM t GROUP BY k;"
         "SELECT max(id), reflect('java.util.UUID', 'randomUUID') FROM t;",
-        tries=[shifted],
+        tries=(shifted,),
     )
     write, formatted, random = (entry.findings[0].remedies for entry in report.queries[:3])
     assert (write[0].proven, "a write never runs again" in write[0].note) == (None, True)
     assert (formatted[-1].proven, formatted[-1].note) == (False, "it changes the result")
-    assert random[0].proven is None and "not repeatable" in random[0].note
-    assert checksum(lab, "TABLE sink").rows == 10
+    assert random[0].proven is None and "not deterministic" in random[0].note
+    assert checksum(spark, "TABLE sink").rows == 10
     assert "Not checked on 1 query" in report.recommendation.note
 
 
@@ -197,9 +234,9 @@ def test_what_changes_the_answer_is_refused_and_a_write_is_never_proven(lab):
         ("(timestamp'2020-01-01 00:00:00.000001')", "(timestamp'2020-01-01 00:00:00')", False),
     ],
 )
-def test_checksums_agree_only_on_the_same_rows(lab, first, second, same):
-    assert checksum(lab, f"VALUES {first}").agrees(checksum(lab, f"VALUES {second}")) is same
+def test_checksums_agree_only_on_the_same_rows(spark, first, second, same):
+    assert checksum(spark, f"VALUES {first}").agrees(checksum(spark, f"VALUES {second}")) is same
 
 
-def test_a_cached_join_cold_and_warm(lab):
-    check_cold_and_warm(lab)
+def test_a_cached_join_cold_and_warm(spark):
+    check_cold_and_warm(spark)

@@ -2,21 +2,21 @@
 
 import pytest
 
-from aqe_audit.live.options import Target
+from aqe_audit.live.options import Options
 from tests.plans import rules
-from tests.spark.lab import CACHES, GROUP_BY, SMALL, answer, cases, expected
+from tests.spark.workloads import CACHES, GROUP_BY, SMALL, answer, cases, expected
 
-TARGET = Target("4.1", "comet:1.2.0", conf=SMALL)
+OPTIONS = Options(spark="4.1", engine="comet:1.2.0", conf=SMALL)
 CASES = cases("comet-1.2-spark-4.1-stock")
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_recorded_case(lab, name):
-    assert answer(lab.case(CASES[name])) == expected(CASES[name])
+def test_recorded_case(spark, name):
+    assert answer(spark.case(CASES[name])) == expected(CASES[name])
 
 
-def test_both_remedies_of_never_native_cache_are_proven_and_one_needs_a_restart(lab):
-    report = lab.audit(CACHES + GROUP_BY, prove=True)
+def test_both_remedies_of_never_native_cache_are_proven_and_one_needs_a_restart(spark):
+    report = spark.audit(CACHES + GROUP_BY, prove=True)
     entry = report.queries[0]
     assert (entry.verdict, rules(entry)) == ("partial", ["never-native-cache"])
     assert [(*r.settings, r.restart, r.proven) for r in entry.findings[0].remedies] == [
@@ -26,26 +26,26 @@ def test_both_remedies_of_never_native_cache_are_proven_and_one_needs_a_restart(
     assert report.recommendation.spark_after == 0
 
 
-def test_a_restart_that_would_repeat_a_write_is_skipped_with_the_reason(lab):
+def test_a_restart_that_would_repeat_a_write_is_skipped_with_the_reason(spark):
     create = "CREATE TABLE made USING parquet AS SELECT k FROM a;\n"
-    created, entry = lab.audit(CACHES + create + GROUP_BY, prove=True).queries[:2]
+    created, entry = spark.audit(CACHES + create + GROUP_BY, prove=True).queries[:2]
     assert created.verdict == "native"
     restart = entry.findings[0].remedies[1]
     assert restart.proven is None and "a restart would run" in restart.note
 
 
-def test_execute_immediate_is_audited_and_never_run_again(lab):
+def test_execute_immediate_is_audited_and_never_run_again(spark):
     sql = (
         "CREATE TABLE once (k long) USING parquet;"
         "EXECUTE IMMEDIATE 'INSERT INTO once SELECT a.k FROM a JOIN b ON a.v = b.k WHERE a.v = 1';"
         "EXECUTE IMMEDIATE 'SELECT assert_true(count(*) = 1) FROM once'"
     )
-    entries = lab.audit(sql, stress=True, cold_warm=True).queries
+    entries = spark.audit(sql, stress=True, cold_warm=True).queries
     assert [(entry.name, entry.complete) for entry in entries] == [("w", True), ("w.2", True)]
 
 
-def test_a_setting_that_is_already_in_force_is_not_advised(lab):
-    report = lab.audit(
+def test_a_setting_that_is_already_in_force_is_not_advised(spark):
+    report = spark.audit(
         "SET spark.comet.sparkToColumnar.enabled=true;"
         "CACHE TABLE lists AS SELECT array(id) ids FROM range(9); SELECT explode(ids) FROM lists"
     )

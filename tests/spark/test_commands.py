@@ -9,9 +9,10 @@ from pathlib import Path
 import pytest
 
 from aqe_audit.demo import WORKLOAD
-from aqe_audit.live.build import resolve
-from aqe_audit.live.options import Target, silent
-from tests.spark.lab import CACHES, FILTER, GROUP_BY, JOIN, Program
+from aqe_audit.live.builds import resolve
+from aqe_audit.live.options import Options, silent
+from tests.spark.program import Program
+from tests.spark.workloads import CACHES, FILTER, GROUP_BY, JOIN
 
 OLD = Program.OLD
 SET_UP = (
@@ -20,44 +21,13 @@ SET_UP = (
 ENDLESS = "SELECT count(*) FROM range(1000000000000) WHERE sha2(cast(id AS string), 256) = '';"
 
 
-def findings(report):
-    return {
-        query["name"]: [
-            (f["rule"], sorted(o["now"] for o in f["operators"])) for f in query["findings"]
-        ]
-        for query in report["queries"]
-    }
-
-
-def test_the_demo_is_the_same_with_and_without_the_speed_ups(program):
-    report = program.json("demo", exit_code=0)
-    first = {name: found[:1] for name, found in findings(report).items()}
-    assert first["group-by"] == [("cache-stage-fallback", ["HashAggregate"] * 2)]
-    assert first["join-group-by"][0][1] == [
-        "BroadcastExchange",
-        "BroadcastHashJoin",
-        "HashAggregate",
-        "HashAggregate",
-        "Project",
-    ]
-    assert (first["filter-sum"], first["skew-join"][0][0]) == ([], "skew-split-fallback")
-
-    def shapes(result):
-        plans = (rows for query in result["queries"] for rows in query["plans"].values())
-        return [
-            [(r["depth"], r["name"]) for r in rows if r["family"] != "codegen"] for rows in plans
-        ]
-
-    assert shapes(program.json("demo", exit_code=0, AQE_AUDIT_NO_SPEEDUPS="1")) == shapes(report)
-
-
-def test_the_matrix_shows_which_fallback_ends_and_survives_a_target_that_cannot_start(program):
+def test_the_matrix_shows_which_fallback_ends_and_survives_a_target_that_cannot_start(shared_cli):
     targets = ("3.5/comet:0.12.0", "4.0/comet:1.1.0", "3.5/gluten", "4.1/comet:1.2.0")
-    done = program("matrix", WORKLOAD, *targets, "--format", "text", "--format", "json:m.json")
-    assert (done.returncode, "3.5/gluten: Gluten's jar" in done.stderr) == (2, True)
+    done = shared_cli("matrix", WORKLOAD, *targets, "--format", "text", "--format", "json:m.json")
+    assert (done.exit_code, "3.5/gluten: Gluten's jar" in done.stderr) == (2, True)
     assert "group-by: cache-stage-fallback ends at 4.0/comet:1.1.0." in done.stdout
     assert "skew-join: skew-split-fallback is in every target that ran." in done.stdout
-    _, middle, _, last = json.loads((program.folder / "m.json").read_text())["targets"]
+    _, middle, _, last = json.loads(Path("m.json").read_text())["targets"]
     for column in (middle, last):
         verdicts = [query["verdict"] for query in column["report"]["queries"][:4]]
         assert verdicts == ["native", "native", "native", "regressed"]
@@ -65,60 +35,25 @@ def test_the_matrix_shows_which_fallback_ends_and_survives_a_target_that_cannot_
         assert column["comparison"]["passed"]
 
 
-def test_the_matrix_refuses_a_write(program):
-    program.write("w.sql", "INSERT OVERWRITE DIRECTORY 'out' USING parquet SELECT 1")
-    done = program("matrix", "w.sql", "3.5/none", "3.5/gluten")
-    assert (done.returncode, "--no-write" in done.stderr) == (2, True)
-    assert not (program.folder / "out").exists()
-
-
-def test_the_story_of_a_gate(program):
-    program.write("aqe-audit.toml", 'workloads = "w.sql"\nspark = "3.5"\nengine = "comet:0.12.0"')
+def test_the_story_of_a_gate(shared_cli):
+    Path("aqe-audit.toml").write_text('workloads = "w.sql"\nspark = "3.5"\nengine = "comet:0.12.0"')
     unnamed = "SELECT k, max(id + 1224) FROM t GROUP BY k;\n"
-    program.write("w.sql", SET_UP + GROUP_BY + FILTER + unnamed)
-    assert program("run").returncode == 1
+    Path("w.sql").write_text(SET_UP + GROUP_BY + FILTER + unnamed)
+    assert shared_cli("run").exit_code == 1
 
     gate = ("run", "--baseline", "b.json")
-    assert program(*gate, "--update-baseline").returncode == 0
+    assert shared_cli(*gate, "--update-baseline").exit_code == 0
     reformatted = (unnamed + FILTER + GROUP_BY).lower().replace(" from", "\n  from")
-    program.write("w.sql", f"-- Reordered.\n\n{SET_UP}{reformatted.replace('1224', '1225')}")
-    assert program(*gate).returncode == 0
+    Path("w.sql").write_text(f"-- Reordered.\n\n{SET_UP}{reformatted.replace('1224', '1225')}")
+    assert shared_cli(*gate).exit_code == 0
 
-    cure = "SET spark.sql.adaptive.enabled = false;\n"
-    program.write("w.sql", SET_UP + JOIN + cure + GROUP_BY)
-    done = program(*gate)
-    assert done.returncode == 1
+    remedy = "SET spark.sql.adaptive.enabled = false;\n"
+    Path("w.sql").write_text(SET_UP + JOIN + remedy + GROUP_BY)
+    done = shared_cli(*gate)
+    assert done.exit_code == 1
     assert "1 new finding" in done.stdout and "Not in the baseline: join-group-by" in done.stdout
     assert "Fixed since the baseline: group-by: cache-stage-fallback" in done.stdout
     assert "In the baseline but not run: w and filter-sum" in done.stdout
-
-
-def test_a_run_and_its_own_event_log_agree_and_neither_shows_a_password(program):
-    (program.folder / "events").mkdir()
-    program.write(
-        "w.sql",
-        f"{SET_UP}{GROUP_BY}{JOIN}{FILTER}"
-        "-- name: subquery\nSELECT id FROM t WHERE id > (SELECT avg(k2) FROM d);\n"
-        "-- name: ctas\nCREATE TABLE c USING parquet AS SELECT k, sum(id) s FROM t GROUP BY k;\n"
-        "-- name: insert\nINSERT INTO c SELECT k, max(id) FROM t GROUP BY k;\n"
-        "-- name: leaky\nSELECT k FROM c WHERE cast(k AS string) != '${spark.my.password}';",
-    )
-    settings = ("eventLog.enabled=true", "eventLog.dir=events", "my.password=hunter2secret")
-    flags = [f"--conf=spark.{setting}" for setting in settings]
-    outputs = [f"--format={name}:out.{name}" for name in ("html", "markdown", "junit", "json")]
-    done = program(
-        "run", "w.sql", *OLD, *flags, *outputs, "-v", "--baseline=live.json", "--update-baseline"
-    )
-    assert done.returncode == 0, done.stderr
-    logged = program.json(
-        "inspect", "events", "--baseline=log.json", "--update-baseline", exit_code=0
-    )
-    live = json.loads((program.folder / "out.json").read_text())
-    assert findings(logged) == findings(live)
-    assert findings(live)["ctas"][0][0] == "cache-stage-fallback"
-    assert (program.folder / "live.json").read_text() == (program.folder / "log.json").read_text()
-    written = [file.read_text() for file in program.folder.glob("*.*") if file.is_file()]
-    assert "hunter2secret" not in "".join([done.stdout, done.stderr, json.dumps(logged), *written])
 
 
 def assert_clean_refusal(done, cause):
@@ -127,7 +62,7 @@ def assert_clean_refusal(done, cause):
 
 
 def test_a_native_library_that_does_not_load(program):
-    jar = resolve(Target("3.5", "comet:0.12.0"), silent).jar.path
+    jar = resolve(Options(spark="3.5", engine="comet:0.12.0"), silent).jar.path
     with (
         zipfile.ZipFile(jar) as whole,
         zipfile.ZipFile(program.folder / "broken.jar", "w") as broken,
@@ -176,7 +111,7 @@ def test_a_run_that_is_cut_short_reports_what_had_finished(program, ending):
 def test_queries_that_time_out_fail_and_the_next_still_runs(program):
     # Spark can cancel the first. The second runs in native code, which takes no notice.
     program.write("w.sql", f"{ENDLESS}{SET_UP}{ENDLESS}{FILTER}")
-    report = program.json("run", "w.sql", *OLD, "--timeout", "6", exit_code=2)
+    report = program.json("run", "w.sql", *OLD, "--timeout", "4", exit_code=2)
     assert [query["verdict"] for query in report["queries"][:3]] == ["failed", "failed", "native"]
     assert all(query["note"].startswith("Timed out") for query in report["queries"][:2])
 

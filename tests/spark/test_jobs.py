@@ -1,42 +1,86 @@
 """PySpark jobs, the Python API and the pytest fixture."""
 
-from tests.spark.lab import Program
+import json
+from collections import Counter
+
+import pytest
+
+from tests.spark.program import Program
 
 SETTINGS = ("spark.comet.sparkToColumnar.enabled=true", "spark.sql.shuffle.partitions=4")
 OLD = (*Program.OLD, *(f"--conf={setting}" for setting in SETTINGS))
-JOB = """\
-import sys
-from pyspark.sql import SparkSession
-
-spark = SparkSession.builder.master("local[2]").getOrCreate()
-t = spark.range(0, 10000, 1, 4).selectExpr("id", "id % 10 AS k").cache()
+ICEBERG = "org.apache.iceberg:iceberg-spark-runtime-3.5_2.12:1.10.0"
+ACTIONS = """\
 rows = t.groupBy("k").count().collect()
-t.where(f"date_from_unix_date(cast(id AS int)) > date'{sys.argv[1]}'").count()
+t.where(f"date_from_unix_date(cast(id AS int)) > date'{sys.argv.pop()}'").count()
 t.groupBy("k").max("id").show()
 t.groupBy("k").sum("id").toPandas()
 t.groupBy("k").min("id").write.mode("overwrite").parquet("out")
-print("job output", len(rows))
+"""
+JOB = f"""\
+import sys
+from pyspark.sql import SparkSession
+
+EXTENSIONS = "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions"
+SparkSession.builder.getOrCreate().stop()
+spark = (
+    SparkSession.builder.master("local[2]")
+    .config("spark.sql.extensions", EXTENSIONS)
+    .config("spark.sql.catalog.lake", "org.apache.iceberg.spark.SparkCatalog")
+    .config("spark.sql.catalog.lake.type", "hadoop")
+    .config("spark.sql.catalog.lake.warehouse", "lake")
+    .getOrCreate()
+)
+t = spark.range(0, 10000, 1, 4).selectExpr("id", "id % 10 AS k").cache()
+{ACTIONS}# The next day's version of the job: other lines, and another date.
+{ACTIONS}print("job output", len(rows))
+spark.sql("CREATE TABLE lake.db.t USING iceberg AS SELECT id, 0 AS n FROM range(100)")
+spark.sparkContext.setJobDescription("upsert")
+spark.sql(
+    "MERGE INTO lake.db.t t USING (SELECT id FROM range(10)) s ON t.id = s.id "
+    "WHEN MATCHED THEN UPDATE SET n = n + 1"
+)
+spark.sparkContext.setJobDescription("total")
+assert spark.sql("SELECT sum(n) FROM lake.db.t").first()[0] == 10
 spark.stop()
 """
 
 
-def test_a_job_is_audited_unmodified_and_known_again_the_next_day(program):
-    program.write("job.py", JOB)
-    words = ("run", "job.py", *OLD, "--master=local[1]", "--baseline=b.json")
-    report = program.json(*words, "--update-baseline", "--", "1971-01-01", exit_code=0)
-    queries = [query for query in report["queries"] if query["kind"] == "query"]
+@pytest.fixture(scope="module")
+def job(shared_program):
+    shared_program.write("job.py", JOB)
+    flags = ("--packages", ICEBERG, "--master=local[1]", "--baseline=b.json", "--update-baseline")
+    done = shared_program(
+        "run", "job.py", *OLD, *flags, "--format=json", "--", "1971-01-01", "1971-01-02"
+    )
+    assert done.returncode == 0, done.stderr
+    assert "job output 10" in done.stderr
+    return json.loads(done.stdout)
+
+
+def test_a_job_is_audited_unmodified(job):
+    queries = job["queries"][:5]
     assert [q["verdict"] == "regressed" for q in queries] == [True, False, True, True, True]
-    assert queries[0]["source"] == "job.py:6"
+    assert queries[0]["source"] == "job.py:15"
     assert queries[0]["findings"][0]["causes"][0]["reason"]
-    assert "The job set its own master, local[2], not local[1]." in report["notes"]
-
-    program.write("job.py", f"# Two\n# more lines.\n{JOB}")
-    done = program(*words, "--", "1971-01-02")
-    assert (done.returncode, "Not in the baseline" in done.stdout) == (0, False)
-    assert "job output 10" in done.stderr and "job output" not in done.stdout
+    assert "The job set its own master, local[2], not local[1]." in job["notes"]
 
 
-def test_a_job_that_displaces_the_engine_and_crashes_is_exit_2(program):
+def test_its_queries_are_known_again_on_other_lines_and_with_other_literals(job):
+    runs = Counter()
+    for query in job["queries"]:
+        if query["kind"] == "query" and query["name"] not in ("sql", "upsert", "total"):
+            runs[query["identity"]] += query["count"]
+    assert list(runs.values()) == [2] * 5
+
+
+def test_a_job_reads_and_merges_an_iceberg_table(job):
+    queries = {query["name"]: query for query in job["queries"]}
+    assert queries["upsert"]["on_spark"]["merge-rows"] == 1
+    assert queries["total"]["tables"] == ["lake.db.t"]
+
+
+def test_a_job_that_leaves_out_the_engine_and_crashes_is_exit_2(program):
     program.write(
         "job.py",
         "from pyspark.sql import SparkSession\n"
@@ -46,43 +90,9 @@ def test_a_job_that_displaces_the_engine_and_crashes_is_exit_2(program):
     report = program.json("run", "job.py", *OLD, exit_code=2)
     assert [query["verdict"] for query in report["queries"]] == ["unchecked"]
     assert [problem["message"] for problem in report["problems"]] == [
-        "The job's own spark.plugins displaced Comet.",
+        "The job sets spark.plugins itself, without Comet.",
         "job.py failed: ValueError: no luck",
     ]
-
-
-def test_a_job_reads_and_merges_an_iceberg_table(program):
-    program.write(
-        "job.py",
-        """\
-from pyspark.sql import SparkSession
-
-EXTENSIONS = "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions"
-spark = (
-    SparkSession.builder
-    .config("spark.sql.extensions", EXTENSIONS)
-    .config("spark.sql.catalog.lake", "org.apache.iceberg.spark.SparkCatalog")
-    .config("spark.sql.catalog.lake.type", "hadoop")
-    .config("spark.sql.catalog.lake.warehouse", "lake")
-    .getOrCreate()
-)
-spark.sql("CREATE TABLE lake.db.t USING iceberg AS SELECT id, 0 AS n FROM range(100)")
-spark.sparkContext.setJobDescription("upsert")
-spark.sql(
-    "MERGE INTO lake.db.t t USING (SELECT id FROM range(10)) s ON t.id = s.id "
-    "WHEN MATCHED THEN UPDATE SET n = n + 1"
-)
-spark.sparkContext.setJobDescription("total")
-assert spark.sql("SELECT sum(n) FROM lake.db.t").first()[0] == 10
-""",
-    )
-    iceberg = "org.apache.iceberg:iceberg-spark-runtime-3.5_2.12:1.10.0"
-    report = program.json(
-        "run", "job.py", *OLD, "--packages", iceberg, "--fail-on=never", exit_code=0
-    )
-    queries = {query["name"]: query for query in report["queries"]}
-    assert queries["upsert"]["on_spark"]["merge-rows"] == 1
-    assert queries["total"]["tables"] == ["lake.db.t"]
 
 
 def test_the_api_through_the_pytest_fixture(program):
@@ -102,10 +112,12 @@ def test_plans(native_spark):
     assert (report.passed, report.queries[0].source) == (False, "test_mine.py:7")
     with pytest.raises(AssertionError, match="regressed: cache-stage-fallback: 2 operators fell"):
         assert_native(t.groupBy("k").count())
+    assert assert_native(t).queries[0].coverage.final.total == 0
 
 def test_a_write_is_not_repeated(native_spark):
     native_spark.sql("CREATE TABLE sink (id long) USING parquet")
-    audit(native_spark.sql("INSERT INTO sink VALUES (1)"))
+    with pytest.raises(AssertionError, match="unchecked: This DataFrame holds only the result"):
+        assert_native(native_spark.sql("INSERT INTO sink VALUES (1)"))
     assert native_spark.table("sink").count() == 1
 
 def test_an_engine_that_is_off_passes_nothing(native_spark):

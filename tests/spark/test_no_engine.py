@@ -1,37 +1,30 @@
 """Plain Spark."""
 
-from pathlib import Path
+import psutil
 
-from aqe_audit.live.options import Target
+from aqe_audit.live.options import Options
 from tests.spark.cached_join import check_cold_and_warm
-from tests.spark.lab import SMALL, answer, cases
+from tests.spark.workloads import SMALL, answer, cases
 
-TARGET = Target("3.5", "none", conf=SMALL)
-LOOPBACK = ("0100007F", "00000000000000000000000001000000")
+OPTIONS = Options(spark="3.5", engine="none", conf=SMALL)
 
 
-def test_a_query_is_unchecked_with_its_operators_counted(lab):
-    entry = lab.case(cases("comet-0.12-spark-3.5")["no-cache"])
+def test_a_query_is_unchecked_with_its_operators_counted(spark):
+    entry = spark.case(cases("comet-0.12-spark-3.5")["no-cache"])
     assert (entry.verdict, entry.complete, len(answer(entry)["on_spark"])) == ("unchecked", True, 4)
 
 
-def test_a_cached_join_cold_and_warm(lab):
-    check_cold_and_warm(lab)
+def test_a_cached_join_cold_and_warm(spark):
+    check_cold_and_warm(spark)
 
 
-def test_a_local_session_listens_on_loopback_only(lab):
-    marker = f"TMPDIR={lab.session.scratch}".encode()
-    sockets = set()
-    for process in Path("/proc").glob("[0-9]*"):
-        try:
-            if marker in (process / "environ").read_bytes():
-                sockets |= {str(link.readlink()) for link in (process / "fd").iterdir()}
-        except OSError:
-            continue
-    tables = (file.read_text().splitlines()[1:] for file in Path("/proc/net").glob("tcp*"))
-    rows = [line.split() for table in tables for line in table]
+def test_a_local_session_listens_on_loopback_only(spark):
     listening = [
-        r[1].partition(":")[0] for r in rows if r[3] == "0A" and f"socket:[{r[9]}]" in sockets
+        connection.laddr.ip
+        for process in psutil.process_iter(["environ"])
+        if (process.info["environ"] or {}).get("TMPDIR") == str(spark.session.scratch)
+        for connection in process.net_connections()
+        if connection.status == psutil.CONN_LISTEN
     ]
     assert len(listening) >= 3
-    assert all(address.endswith(LOOPBACK) for address in listening)
+    assert all(address.endswith(("127.0.0.1", "::1")) for address in listening)

@@ -1,4 +1,4 @@
-"""The worker's line to its parent: one JSON value a line, each way."""
+"""The worker's connection to its parent: one JSON value a line, each way."""
 
 from __future__ import annotations
 

@@ -80,18 +80,16 @@ class Watcher:
         self._jvm = jvm = Jvm(spark)
         engine = self._setup["engine"]
         driver = Driver(spark, engine)
-        described = driver.describe()
+        started = {"type": "SessionStarted", **driver.describe()}
+        # Without the probe's plan, the parent reports that the engine is not working.
         with suppress(Exception):
-            described.update(driver.probe(self._setup["scratch"]) if engine else {})
-        self._channel.send(described)
+            started["probe"] = driver.probe(self._setup["scratch"]) if engine else None
+        self._channel.send(started)
         ExecutionListener(jvm, functools.partial(self._report, jvm, PlanReader(jvm, engine)))
 
     def _report(self, jvm: Jvm, plans: PlanReader, execution: Any) -> None:
-        # The log has the execution in any case.
-        with suppress(Exception):
-            self._channel.send(
-                {"executions": [{**plans.read(execution), "settings": jvm.settings()}]}
-            )
+        ended = {"type": "QueryEnded", "settings": jvm.settings()}
+        self._channel.send({**ended, **plans.read(execution)})
 
 
 def _wrap(owner: type, name: str, wrapper: Callable[..., Any]) -> None:
@@ -132,4 +130,4 @@ def main() -> None:
         with suppress(Exception):
             SparkContext._active_spark_context.stop()
     sys.stdout.flush()
-    channel.send({"ended": True, "error": error})
+    channel.send({"type": "JobEnded", "error": error})

@@ -24,7 +24,7 @@ class JobGroup:
         self._description = description
         self._timeout = timeout
         self._ended = threading.Event()
-        self.timed_out = False
+        self._timed_out = False
 
     def __enter__(self) -> JobGroup:
         context = self._jvm.context
@@ -34,14 +34,16 @@ class JobGroup:
             threading.Thread(target=self._cancel_when_late, daemon=True).start()
         return self
 
-    def __exit__(self, *error: object) -> None:
+    def __exit__(self, kind: type[BaseException] | None, *rest: object) -> None:
         self._ended.set()
         # Native code may never notice a cancellation, and would starve the queries that follow.
-        # Waiting for it leaves the parent to kill this session when its patience ends.
-        while self.timed_out and self._tasks_run():
+        # If this wait does not end, the parent kills the session.
+        while self._timed_out and self._tasks_run():
             time.sleep(_CANCEL_EVERY_S)
         for key, value in self._saved.items():
             self._jvm.context.setLocalProperty(key, value)
+        if kind is not None and self._timed_out:
+            raise TimeoutError
 
     def _tasks_run(self) -> bool:
         executors = self._jvm.context.statusTracker().getExecutorInfos()
@@ -50,7 +52,7 @@ class JobGroup:
     def _cancel_when_late(self) -> None:
         wait = self._timeout
         while not self._ended.wait(wait):
-            self.timed_out = True
+            self._timed_out = True
             self._jvm.context.cancelJobGroup(self._id)
             wait = _CANCEL_EVERY_S
 

@@ -1,4 +1,4 @@
-"""Small bridges to Scala, and Spark's errors as short messages."""
+"""Calls into Scala, and Spark's errors as short messages."""
 
 from __future__ import annotations
 
@@ -62,6 +62,25 @@ class Jvm:
         modes = self.static("org.apache.spark.sql.execution.CommandExecutionMode")
         return (state or self.state).executePlan(plan, getattr(modes, mode)())
 
+    def parse(self, sql: str) -> Any:
+        return self.state.sqlParser().parsePlan(sql)
+
+    def run(self, execution: Any) -> None:
+        """Finish the query's own plan as collect() would, while the rows stay in the JVM."""
+        body = Function0(lambda: execution.toRdd().count())
+        sql_execution = self.static("org.apache.spark.sql.execution.SQLExecution")
+        try:
+            sql_execution.withNewExecutionId(execution, self.option("collect"), body)
+        except Exception as error:
+            raise (body.error or error) from None
+
+    def frame(self, execution: Any) -> Any:
+        from pyspark.sql import DataFrame
+
+        package = "sql" if self.spark.version.startswith("3.") else "sql.classic"
+        dataset = self.static(f"org.apache.spark.{package}.Dataset")
+        return DataFrame(dataset.ofRows(self.session, execution.analyzed()), self.spark)
+
     def settings(self) -> dict[str, str]:
         return dict(self.to_python(self.state.conf().getAllConfs()))
 
@@ -119,6 +138,10 @@ def items(seq: Any) -> list[Any]:
 
 def class_name(value: Any) -> str:
     return str(value.getClass().getName()).rpartition(".")[2].rstrip("$")
+
+
+def failure(error: Exception) -> dict[str, Any]:
+    return {"error": error_message(error), "timed_out": isinstance(error, TimeoutError)}
 
 
 def error_message(error: BaseException) -> str:

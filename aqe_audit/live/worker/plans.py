@@ -12,7 +12,7 @@ from typing import Any
 
 from py4j.protocol import Py4JError
 
-from .jvm import Jvm, items
+from .jvm import Jvm, error_message, items
 
 Info = dict[str, Any]
 
@@ -35,21 +35,23 @@ class PlanReader:
         self._tags = [(jvm.static(tag)(name), logical) for name, logical in self._engine["tags"]]
 
     def read(self, execution: Any) -> Info:
-        """The plans of a QueryExecution, as they stand."""
-        plan = self._read(execution.executedPlan(), final=True)
-        wants_reference = self._engine["plans_late"] and _holds_adaptive(plan)
-        return {"plan": plan, "aqe_off": self.without_aqe(execution) if wants_reference else None}
-
-    def without_aqe(self, execution: Any) -> Info | None:
-        """Plan it again in a clone of the session, running nothing."""
+        """The plans of a QueryExecution as they stand, or why they cannot be read."""
+        plans: Info = {}
         try:
-            clone = execution.sparkSession().cloneSession()
-            clone.conf().set("spark.sql.adaptive.enabled", "false")
-            again = self._jvm.execution(execution.analyzed(), clone.sessionState(), "SKIP")
-            return self._info(again.executedPlan())
-        except Exception:
-            # The report then says that it has no reference.
-            return None
+            plans["plan"] = self._read(execution.executedPlan(), final=True)
+            if self._engine["plans_late"] and _holds_adaptive(plans["plan"]):
+                plans["aqe_off"] = self.without_aqe(execution)
+        except Exception as error:
+            what = "It could not be planned with AQE off" if plans else "Its plan could not be read"
+            plans["unreadable"] = f"{what}: {error_message(error)}"
+        return plans
+
+    def without_aqe(self, execution: Any) -> Info:
+        """Plan it again in a clone of the session, running nothing."""
+        clone = execution.sparkSession().cloneSession()
+        clone.conf().set("spark.sql.adaptive.enabled", "false")
+        again = self._jvm.execution(execution.analyzed(), clone.sessionState(), "SKIP")
+        return self._info(again.executedPlan())
 
     def _info(self, plan: Any) -> Info:
         reader = self._jvm.static("org.apache.spark.sql.execution.SparkPlanInfo")

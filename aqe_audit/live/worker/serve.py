@@ -9,7 +9,7 @@ from typing import Any
 
 from .channel import Channel
 from .gateway import Gateway, warm_up
-from .jvm import error_message
+from .jvm import failure
 
 
 def main() -> None:
@@ -17,11 +17,12 @@ def main() -> None:
     try:
         gateway = Gateway(channel.setup["scratch"], shlex.split(os.environ["PYSPARK_SUBMIT_ARGS"]))
         context, driver = _start(gateway, channel.setup["engine"])
+        described = driver.describe()
     except Exception as error:
         traceback.print_exc()
-        channel.send({"error": error_message(error)})
+        channel.send(failure(error))
         return
-    channel.send({})
+    channel.send({"result": described})
     while (request := channel.receive())["call"] != "stop":
         channel.send(_answer(context, driver, request))
     # PySpark's own stop() also waits half a second for a server that dies with this process.
@@ -47,13 +48,12 @@ def _start(gateway: Gateway, engine: dict[str, Any] | None) -> tuple[Any, Any]:
 
 def _answer(context: Any, driver: Any, request: dict[str, Any]) -> dict[str, Any]:
     try:
-        reply: dict[str, Any] = getattr(driver, request["call"])(**request["arguments"])
+        return {"result": getattr(driver, request["call"])(**request["arguments"])}
     except Exception as error:
         traceback.print_exc()
         if _is_gone(context):
             os._exit(1)
-        return {"error": error_message(error)}
-    return reply
+        return failure(error)
 
 
 def _is_gone(context: Any) -> bool:

@@ -1,8 +1,7 @@
-"""What kind of statement Spark's parser made of some SQL."""
+"""Look at what Spark's parser made of a statement, without analysing or running it."""
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
 from py4j.java_gateway import is_instance_of
@@ -11,56 +10,66 @@ from py4j.protocol import Py4JError
 from .jvm import Jvm, class_name, items
 
 _LOGICAL = "org.apache.spark.sql.catalyst.plans.logical"
-
-# By the class of the parsed plan. Any other command is a `change`; what is left is a `query`.
-_KINDS = {
-    "write": r"InsertInto\w+|MergeIntoTable|UpdateTable|DeleteFromTable|OverwriteByExpression"
-    r"|(Create|Replace)TableAsSelect|DeltaMergeInto|\w*ExecuteImmediate\w*",
-    "session": r"(Set|Reset)Command|Set(Catalog|Namespace)\w*(Command|AndNamespace)"
-    r"|CreateViewCommand|CreateTempViewUsing|(Un[cC]ache|Cache)Table\w*|ClearCacheCommand",
-    "lookup": r"(Show|Describe|Explain|List)[A-Z]\w+",
-    "declare": r"Create(Table|View|Namespace|Function|Variable)\w*|Drop(Table|View|Variable)"
-    r"|SetVariable|Add(Jars|Files)Command|Refresh\w+",
-    "change": r"Call\w*|CompoundBody",
-}
-_WRAPS_ONE_PLAN = ("UnresolvedWith", "WithCTE")
+_HOLDS_STATEMENTS = ("UnresolvedWith", "Union")
 
 
-def classify(jvm: Jvm, parsed: Any) -> str:
-    """`query`; `write`; or set-up: `session`, `lookup`, `declare` (no rows change), `change`."""
-    plan, name = parsed, class_name(parsed)
-    while name in (*_WRAPS_ONE_PLAN, "Union"):
-        plan = plan.plan() if name == "WithCTE" else plan.children().head()
+def describe(jvm: Jvm, parsed: Any) -> list[dict[str, Any]]:
+    """The top node of each part of the statement. A multi-table INSERT is a Union of several."""
+    nodes, pending = [], [parsed]
+    for plan in pending:
         name = class_name(plan)
-    if name == "PlanWithUnresolvedIdentifier":
-        # IDENTIFIER(...) hides the statement until it is analysed.
-        analysed = jvm.execution(parsed).analyzed()
-        if not is_command(jvm, analysed):
-            return "query"
-        return "change" if _query_of(analysed) is None else "write"
-    for kind, pattern in _KINDS.items():
-        if re.fullmatch(pattern, name):
-            return kind
-    return "change" if is_command(jvm, plan) else "query"
+        if name in _HOLDS_STATEMENTS:
+            pending += items(plan.children())
+        elif name == "PlanWithUnresolvedIdentifier":
+            pending.append(_with_any_identifier(jvm, plan))
+        else:
+            nodes.append({"name": name, "is_command": _is_command(jvm, plan), **_facts(jvm, plan)})
+    return nodes
 
 
-def is_command(jvm: Jvm, plan: Any) -> bool:
+def _with_any_identifier(jvm: Jvm, plan: Any) -> Any:
+    """IDENTIFIER(...) hides the statement behind a function of the name."""
+    name = jvm.seq(["identifier"])
+    try:
+        return plan.planBuilder().apply(name, plan.children())
+    except Py4JError:
+        # Early 3.5 releases take only the name.
+        return plan.planBuilder().apply(name)
+
+
+def _is_command(jvm: Jvm, plan: Any) -> bool:
     gateway = jvm.spark.sparkContext._gateway
-    return any(
-        is_instance_of(gateway, plan, f"{_LOGICAL}.{name}")
-        for name in ("Command", "ParsedStatement")
-    )
+    return bool(is_instance_of(gateway, plan, f"{_LOGICAL}.Command"))
+
+
+def _facts(jvm: Jvm, plan: Any) -> dict[str, Any]:
+    name = class_name(plan)
+    if name == "ExplainCommand":
+        return {"explains": describe(jvm, plan.logicalPlan())}
+    if name == "CreateNamespace":
+        return {"has_location": plan.properties().contains("location")}
+    if name == "CreateTableAsSelect":
+        table = plan.tableSpec()
+        options = [option._1().lower() for option in items(table.optionExpression().options())]
+        return {
+            "has_location": table.location().isDefined() or "path" in options,
+            "provider": table.provider().get() if table.provider().isDefined() else None,
+        }
+    return {}
+
+
+def holds_a_command(jvm: Jvm, analysed: Any) -> bool:
+    patterns = jvm.module("org.apache.spark.sql.catalyst.trees.TreePattern")
+    return bool(analysed.containsPattern(patterns.COMMAND()))
 
 
 def query_beneath(jvm: Jvm, parsed: Any) -> Any | None:
     """The query whose rows a write would store, or None if it cannot stand alone."""
     name = class_name(parsed)
-    if name in ("UnresolvedWith", "Union"):
+    if name in _HOLDS_STATEMENTS:
         below = [query_beneath(jvm, child) for child in items(parsed.children())]
         alone = len(below) == 1 and below[0] is not None
         return parsed.withNewChildren(jvm.seq(below)) if alone else None
-    if "ExecuteImmediate" in name:
-        return None
     if name == "InsertIntoDir":
         return parsed.child()
     # A MERGE, UPDATE or DELETE only becomes a query and a write when it is analysed.
@@ -75,11 +84,11 @@ def _query_of(write: Any) -> Any | None:
 
 
 def created_name(parsed: Any) -> str | None:
-    """The table that a CREATE TABLE AS makes, if a temporary view can have its name."""
-    if not class_name(parsed).endswith("TableAsSelect"):
-        return None
+    """The quoted name of the table or database that it creates, if that has a single part."""
     try:
-        parts = items(parsed.name().nameParts())
+        name = parsed.name()
+        is_database = class_name(parsed) == "CreateNamespace"
+        parts = items(name.multipartIdentifier() if is_database else name.nameParts())
     except Py4JError:
         return None
-    return str(parts[0]) if len(parts) == 1 else None
+    return f"`{parts[0].replace('`', '``')}`" if len(parts) == 1 else None

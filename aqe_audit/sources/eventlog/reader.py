@@ -36,7 +36,9 @@ class EventLog:
     Bad content never raises: it ends up in `problems`.
     """
 
-    def __init__(self, source: Input, opened: Chunks | None = None) -> None:
+    def __init__(
+        self, source: Input, opened: Chunks | None = None, needs_queries: bool = True
+    ) -> None:
         """`opened` is the content of the first file, if the caller has begun to read it."""
         self.name = source.name
         self.skipped: Counter[str] = Counter()
@@ -44,6 +46,7 @@ class EventLog:
         self.applications = 1
         """More than one where logs were joined into one file; `application` is then the last."""
         self._source = source
+        self._needs_queries = needs_queries and not source.compacted
         self._opened = opened
         self._damage = Damage()
         self._tracker = Tracker(self.name, self._damage, self.skipped)
@@ -63,7 +66,7 @@ class EventLog:
             yield from self._read_file(file)
         self._end_application()
         yield from self._take_captures()
-        if not (self._captures or self.problems or self._source.compacted):
+        if self._needs_queries and not (self._captures or self.problems):
             self._report_no_queries()
 
     def _read_file(self, file: File) -> Iterator[Capture]:

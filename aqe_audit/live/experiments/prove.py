@@ -1,0 +1,190 @@
+"""Try each finding's remedies by running the query with them."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from aqe_audit.errors import AuditError
+from aqe_audit.live.experiments import timing
+from aqe_audit.live.experiments.trial import (
+    Expected,
+    Trial,
+    expected_result,
+    restore_phase,
+    run_trial,
+    verdict,
+)
+from aqe_audit.live.options import Progress
+from aqe_audit.live.session.session import Query, Session, SparkError
+from aqe_audit.live.workload.history import Audited, Replay, Step, first_unrepeatable
+from aqe_audit.redaction import Secrets
+from aqe_audit.report import RULES, Entry, Finding, Remedy
+
+Key = frozenset[tuple[str, str]]
+
+_WRITES = "not tried: a write never runs again. Add --no-write to prove the query beneath it"
+_IN_A_CACHE = "not tried: this plan fills a cache. Add its query to the workload to prove it"
+
+
+def key_of(settings: Mapping[str, str]) -> Key:
+    return frozenset(settings.items())
+
+
+def spelled(settings: Mapping[str, str], secrets: Secrets) -> str:
+    return " ".join(f"{key}={value}" for key, value in secrets.hide_settings(settings).items())
+
+
+@dataclass(frozen=True, eq=False)
+class Proof:
+    """One audited query, and what has been tried on it."""
+
+    audited: Audited
+    query: Query
+    expected: Expected
+    own: Sequence[Remedy] = ()
+    """The user's own candidates."""
+    trials: Mapping[Key, Trial | str] = dataclasses.field(default_factory=dict)
+    """For each candidate its trial, or why there was none."""
+
+    @property
+    def candidates(self) -> dict[Key, Remedy]:
+        """Least invasive first."""
+        remedies = (r for finding in self.audited.entry.findings for r in self.for_finding(finding))
+        return {key_of(remedy.settings): remedy for remedy in remedies if remedy.settings}
+
+    def for_finding(self, finding: Finding) -> list[Remedy]:
+        known = {key_of(remedy.settings) for remedy in finding.remedies}
+        own = self.own if RULES[finding.rule].holds_spark_operators else ()
+        return [*finding.remedies, *(r for r in own if key_of(r.settings) not in known)]
+
+    def adding(self, key: Key, trial: Trial | str) -> "Proof":
+        return dataclasses.replace(self, trials={key: trial, **self.trials})
+
+
+def own_remedy(session: Session, settings: dict[str, str]) -> Remedy:
+    session.secrets.learn(settings)
+    engine = session.build.engine
+    static = (known.remedy for known in (engine.remedies if engine else ()) if known.remedy.restart)
+    restart = any(settings.keys() & remedy.settings.keys() for remedy in static)
+    return Remedy(settings=settings, restart=restart or session.needs_restart(settings))
+
+
+def try_remedies(
+    session: Session, audited: Audited, own: Sequence[Remedy], timed: bool, progress: Progress
+) -> Proof:
+    """Try the candidates that a running session accepts."""
+    assert audited.query is not None
+    proof = Proof(audited, audited.query, expected_result(session, audited.query), own)
+    for key, remedy in proof.candidates.items():
+        if not remedy.restart:
+            proof = proof.adding(key, _try(proof, remedy, session, session, timed, progress))
+    return proof
+
+
+def try_with_restarts(
+    original: Session,
+    proofs: Sequence[Proof],
+    steps: Sequence[Step],
+    timed: bool,
+    progress: Progress,
+) -> list[Proof]:
+    """Try each candidate that is only read at start-up, in a new session."""
+    result = list(proofs)
+    remedies = {key: r for proof in proofs for key, r in proof.candidates.items() if r.restart}
+    for key, remedy in remedies.items():
+        waiting = [index for index, proof in enumerate(proofs) if key in proof.candidates]
+        if statement := first_unrepeatable(steps):
+            for index in waiting:
+                why = f"not tried: a restart would run {statement.source} again"
+                result[index] = result[index].adding(key, why)
+            continue
+        progress(f"Starting Spark again with {spelled(remedy.settings, original.secrets)}")
+        try:
+            with ExitStack() as stack:
+                # Timing needs the original settings in a JVM that is just as new.
+                sides = [remedy.settings, {}] if timed else [remedy.settings]
+                replays = [Replay(stack.enter_context(original.another(s)), steps) for s in sides]
+                for index in waiting:
+                    for replay in replays:
+                        replay.advance(proofs[index].audited.position)
+                    changed, control = replays[0].session, replays[-1].session
+                    trial = _try(proofs[index], remedy, changed, control, timed, progress)
+                    result[index] = result[index].adding(key, trial)
+        except AuditError as error:
+            for index in waiting:
+                failed = replace(proofs[index].audited.entry, complete=False, note=error.cause)
+                result[index] = result[index].adding(key, Trial(failed))
+    return result
+
+
+def _try(
+    proof: Proof,
+    remedy: Remedy,
+    changed: Session,
+    control: Session,
+    timed: bool,
+    progress: Progress,
+) -> Trial:
+    entry, shown = proof.audited.entry, spelled(remedy.settings, changed.secrets)
+    progress(f"{entry.name}: trying {shown}")
+    query = proof.query if remedy.restart else proof.query.under(remedy.settings)
+    trial = run_trial(changed, query, entry, proof.expected)
+    if not (timed and trial.same_result):
+        return trial
+
+    def milliseconds(session: Session, query: Query) -> float:
+        restore_phase(session, query, entry.phase)
+        return session.milliseconds(query)
+
+    progress(f"{entry.name}: timing {shown}")
+    try:
+        measured = timing.measure(
+            lambda: milliseconds(control, proof.query), lambda: milliseconds(changed, query)
+        )
+    except SparkError as error:
+        return dataclasses.replace(trial, caveat=f"timing failed: {error.cause}")
+    return dataclasses.replace(trial, timing=measured)
+
+
+def with_outcomes(
+    entries: Iterable[Entry], audited: Iterable[Audited], proofs: Iterable[Proof], secrets: Secrets
+) -> tuple[Entry, ...]:
+    """The entries, with each remedy saying what its trial showed or why it had none."""
+    changed = {
+        id(each.entry): _not_tried(each.entry, _WRITES) for each in audited if not each.query
+    }
+    for proof in proofs:
+        entry = proof.audited.entry
+        findings = (replace(f, remedies=_outcomes(proof, f, secrets)) for f in entry.findings)
+        changed[id(entry)] = replace(entry, findings=tuple(findings))
+    return tuple(
+        _not_tried(entry, _IN_A_CACHE) if entry.kind == "cache" else changed.get(id(entry), entry)
+        for entry in entries
+    )
+
+
+def _outcomes(proof: Proof, finding: Finding, secrets: Secrets) -> tuple[Remedy, ...]:
+    """Its own candidates, after any remedy for another finding that ended this one too."""
+
+    def judged(remedy: Remedy) -> Remedy:
+        trial = proof.trials.get(key_of(remedy.settings))
+        if isinstance(trial, str):
+            remedy = replace(remedy, note=trial)
+        elif trial is not None and RULES[finding.rule].holds_spark_operators:
+            remedy = verdict(remedy, finding, proof.audited.entry, trial)
+        return replace(remedy, settings=secrets.hide_settings(remedy.settings))
+
+    own = proof.for_finding(finding)
+    others = (judged(remedy) for remedy in proof.candidates.values() if remedy not in own)
+    return (*(r for r in others if r.proven and not r.last_resort), *map(judged, own))
+
+
+def _not_tried(entry: Entry, why: str) -> Entry:
+    findings = tuple(
+        replace(f, remedies=tuple(replace(r, note=why) if r.settings else r for r in f.remedies))
+        for f in entry.findings
+    )
+    return replace(entry, findings=findings)

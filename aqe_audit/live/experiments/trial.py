@@ -1,0 +1,128 @@
+"""Run an audited query again under other settings, and judge the outcome."""
+
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from aqe_audit.analysis import audit_capture
+from aqe_audit.live.session.replies import Checksum
+from aqe_audit.live.session.session import Query, Session, SparkError
+from aqe_audit.plan import Phase
+from aqe_audit.report import Entry, Finding, Remedy, Timing
+from aqe_audit.wording import counted, listed
+
+_RUNS_WHERE_PLANS_VARY = 4
+
+
+@dataclass(frozen=True)
+class Expected:
+    """The checksum of a query's result, or why it has none."""
+
+    checksum: Checksum | None = None
+    caveat: str | None = None
+
+
+@dataclass(frozen=True)
+class Trial:
+    entry: Entry
+    same_result: bool | None = None
+    """None where it was not or could not be compared."""
+    caveat: str | None = None
+    timing: Timing | None = None
+
+
+def expected_result(session: Session, query: Query) -> Expected:
+    """It runs twice, to know whether the query gives the same result each time."""
+    try:
+        first, second = session.checksum(query), session.checksum(query)
+    except SparkError as error:
+        return Expected(caveat=f"its result has no checksum: {error.cause}")
+    if not first.agrees(second):
+        return Expected(caveat="the query is not deterministic, so results cannot be compared")
+    return Expected(first)
+
+
+def run_trial(
+    session: Session, query: Query, before: Entry, expected: Expected, always_compare: bool = False
+) -> Trial:
+    def run_once() -> Trial:
+        restore_phase(session, query, before.phase)
+        capture = session.capture(query)
+        assert capture is not None, "it has run before"
+        return Trial(audit_capture(capture))
+
+    trial = worst_run(before, run_once)
+    if harm(before, trial) or not (always_compare or gain(before, trial.entry) > 0):
+        return trial
+    if expected.checksum is None:
+        return Trial(trial.entry, caveat=expected.caveat)
+    try:
+        return Trial(trial.entry, expected.checksum.agrees(session.checksum(query)))
+    except SparkError as error:
+        return Trial(trial.entry, caveat=f"its result has no checksum: {error.cause}")
+
+
+def restore_phase(session: Session, query: Query, phase: Phase | None) -> None:
+    if phase == "cold":
+        session.empty_caches()
+    elif phase == "warm":
+        # If this fails, so does the run that follows.
+        with suppress(SparkError):
+            session.fill_caches(query)
+
+
+def worst_run(before: Entry, run: Callable[[], Trial]) -> Trial:
+    """Where stages run in parallel, a fallback may not recur, so one good run proves nothing."""
+    joins = sum(row.family == "join" for row in before.plans.final)
+    worst = run()
+    if before.verdict != "regressed" or joins < 2:
+        return worst
+    for _ in range(_RUNS_WHERE_PLANS_VARY - 1):
+        if harm(before, worst) or gain(before, worst.entry) <= 0:
+            break
+        worst = min(worst, run(), key=lambda t: (not harm(before, t), gain(before, t.entry)))
+    return worst
+
+
+def gain(before: Entry, after: Entry) -> int:
+    """How many operators fewer are on Spark."""
+    return before.coverage.final.spark - after.coverage.final.spark
+
+
+def harm(before: Entry, trial: Trial) -> str | None:
+    """What the settings made worse."""
+    after = trial.entry
+    if not after.complete:
+        return f"the query fails: {after.note}"
+    if trial.same_result is False:
+        return "it changes the result"
+    if new := list(_rules(after).keys() - _rules(before).keys()):
+        return f"it causes {listed(sorted(new))}"
+    if grown := Counter(after.on_spark) - Counter(before.on_spark):
+        return f"it puts {counted(grown.total(), 'more operator')} on Spark"
+    return None
+
+
+def verdict(remedy: Remedy, finding: Finding, before: Entry, trial: Trial) -> Remedy:
+    """Proven only if the finding is gone, its operators are native, and all else is the same."""
+    if harmed := harm(before, trial):
+        return replace(remedy, proven=False, note=harmed)
+    others = Counter(before.on_spark) - Counter(op.family for op in finding.operators)
+    left = min((Counter(trial.entry.on_spark) - others).total(), len(finding.operators))
+    if left == len(finding.operators):
+        return replace(remedy, proven=False, note="the operators stay on Spark")
+    if left:
+        note = f"{left} of its {len(finding.operators)} operators stay on Spark"
+        return replace(remedy, proven=False, note=note)
+    if trial.same_result is None:
+        return replace(remedy, note=f"it ends the finding, but {trial.caveat}")
+    return replace(remedy, proven=True, timing=trial.timing, note=trial.caveat)
+
+
+def _rules(entry: Entry) -> Counter[str]:
+    """What is left of a chain may get the catch-all rule; counting operators judges that."""
+    findings = (f for f in entry.findings if f.severity != "info")
+    return Counter(finding.rule for finding in findings if finding.rule != "never-native")

@@ -1,0 +1,1 @@
+"""Start Spark in a worker process, and ask things of it."""

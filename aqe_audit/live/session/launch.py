@@ -1,0 +1,136 @@
+"""The settings and the environment with which Spark is started."""
+
+import os
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import javaproperties
+
+from aqe_audit.engines import Engine, version_key
+from aqe_audit.live.builds import Build
+from aqe_audit.live.builds.cache import cache_folder
+from aqe_audit.live.builds.maven import ivy_settings
+from aqe_audit.live.builds.properties import merge
+
+_LOOPBACK = "127.0.0.1"
+# None of these affects planning.
+LOCAL_ONLY = {
+    "spark.driver.host": _LOOPBACK,
+    "spark.driver.bindAddress": _LOOPBACK,
+    "spark.ui.enabled": "false",
+}
+DEFAULT_MASTER = "local[*]"
+
+
+def master(build: Build) -> str:
+    return build.settings.get("spark.master", DEFAULT_MASTER)
+
+
+def in_one_jvm(build: Build) -> bool:
+    return master(build).startswith("local") and not master(build).startswith("local-cluster")
+
+
+def java_options(options: Sequence[str]) -> str:
+    """As Spark splits them: by spaces, minding double quotes."""
+    escaped = (option.replace("\\", "\\\\").replace('"', '\\"') for option in options)
+    return " ".join(f'"{option}"' for option in escaped)
+
+
+def spark_settings(build: Build, scratch: Path, speed_ups: Sequence[str] = ()) -> dict[str, str]:
+    """Ours, then the engine's, then the user's, which win."""
+    own_files = [
+        f"-Djava.io.tmpdir={scratch}",
+        f"-Dderby.stream.error.file={scratch / 'derby.log'}",
+        f"-XX:ErrorFile={scratch / 'crash.log'}",
+    ]
+    if not Path("metastore_db").exists():
+        own_files.append(f"-Dderby.system.home={scratch}")
+    ours = {
+        "spark.app.name": "aqe-audit",
+        "spark.master": DEFAULT_MASTER,
+        "spark.ui.showConsoleProgress": "false",
+        "spark.driver.extraJavaOptions": java_options([*own_files, *speed_ups]),
+    }
+    if not Path("metastore_db").exists():
+        ours["spark.sql.warehouse.dir"] = str(scratch / "warehouse")
+    if build.settings.get("spark.jars.packages"):
+        ours["spark.jars.ivy"] = str(cache_folder() / "ivy")
+        if build.options.repository or build.options.offline:
+            mirror = scratch / "ivysettings.xml"
+            repository = None if build.options.offline else build.options.repository
+            mirror.write_text(ivy_settings(repository), encoding="utf-8")
+            ours["spark.jars.ivySettings"] = str(mirror)
+    return merge(ours, engine_settings(build), build.settings)
+
+
+def on_loopback(build: Build, settings: dict[str, str]) -> dict[str, str]:
+    """A remote master's executors must reach the driver, so it keeps Spark's defaults."""
+    return LOCAL_ONLY | settings if master(build).startswith("local") else settings
+
+
+def engine_settings(build: Build) -> dict[str, str]:
+    if build.jar is None or build.jar.engine.launch is None:
+        return {}
+    launch, jar = build.jar.engine.launch, str(build.jar.path)
+    options = java_options(launch.java_options)
+    settings = {
+        **launch.settings,
+        "spark.driver.extraClassPath": jar,
+        "spark.executor.extraClassPath": jar,
+        "spark.driver.extraJavaOptions": options,
+        "spark.executor.extraJavaOptions": options,
+    }
+    if not in_one_jvm(build):
+        # Spark copies the jar into each executor's folder; the path serves where it is shared.
+        settings["spark.jars"] = build.jar.path.as_uri()
+        settings["spark.executor.extraClassPath"] += f"{os.pathsep}./{build.jar.path.name}"
+    return settings
+
+
+def environment(build: Build, settings: Mapping[str, str], scratch: Path) -> dict[str, str]:
+    """The variables that make PySpark start a JVM with these settings."""
+    # In a file, because any user can read a command line.
+    file = scratch / "spark.conf"
+    file.write_text(javaproperties.dumps(settings), encoding="ascii")
+    arguments = ["--properties-file", str(file)]
+    # As flags they outrank a job's own values, which spark-submit would read too late.
+    for flag, key in (
+        ("--driver-class-path", "spark.driver.extraClassPath"),
+        ("--driver-java-options", "spark.driver.extraJavaOptions"),
+    ):
+        arguments += [flag, settings[key]] if key in settings else []
+    python_path = [*map(str, build.spark.python_path), os.environ.get("PYTHONPATH", "")]
+    variables = {
+        "PYSPARK_SUBMIT_ARGS": shlex.join([*arguments, "pyspark-shell"]),
+        "SPARK_HOME": str(build.spark.home),
+        "SPARK_SCALA_VERSION": build.spark.scala,
+        "PYTHONPATH": os.pathsep.join(filter(None, python_path)),
+        # The launcher is a JVM of its own, which only prints the real one's command line.
+        "SPARK_LAUNCHER_OPTS": os.environ.get("SPARK_LAUNCHER_OPTS", "-XX:TieredStopAtLevel=1"),
+        "TMPDIR": str(scratch),
+    }
+    if master(build).startswith("local"):
+        variables["PYSPARK_PYTHON"] = os.environ.get("PYSPARK_PYTHON", build.python)
+    if settings.get("spark.driver.bindAddress") == _LOOPBACK:
+        # The master and workers of a local-cluster take their address from here.
+        variables["SPARK_LOCAL_IP"] = _LOOPBACK
+    return variables
+
+
+def worker_engine(engine: Engine | None, version: str | None) -> dict[str, Any] | None:
+    """The part of an engine's table that the worker needs."""
+    if engine is None or engine.launch is None:
+        return None
+    key = version_key(version or "")
+    return {
+        "signature": engine.signature.pattern,
+        "plans_late": engine.initial_plan != "native",
+        "native_check": engine.launch.native_check,
+        "tags": [
+            (tag.name, tag.on_logical_plan)
+            for tag in engine.launch.reason_tags
+            if tag.before is None or () < key < version_key(tag.before)
+        ],
+    }

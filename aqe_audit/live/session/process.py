@@ -1,0 +1,123 @@
+"""The worker as a child process: start it, talk to it, and leave nothing of it behind."""
+
+import os
+import queue
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import psutil
+
+from aqe_audit.errors import AuditError
+from aqe_audit.live.builds.cache import new_log
+from aqe_audit.plan import MAX_DEPTH
+
+_WORKER = Path(__file__).parents[1] / "worker" / "__main__.py"
+_LINGER_S = 3
+
+
+class WorkerLostError(AuditError):
+    """The worker died or had to be killed, so its session is gone."""
+
+
+class WorkerStuckError(WorkerLostError):
+    """It did not answer in time, and was killed."""
+
+
+class WorkerProcess:
+    def __init__(self) -> None:
+        if os.name != "posix":
+            raise AuditError("Live runs need Linux or macOS.", "Use WSL, or `aqe-audit inspect`.")
+        self.scratch = Path(tempfile.mkdtemp(prefix="aqe-audit-"))
+        self.log = new_log("spark")
+        self._process: subprocess.Popen[bytes] | None = None
+        self._lines: queue.Queue[bytes] = queue.Queue()
+
+    def start(
+        self, python: str, mode: str, variables: Mapping[str, str], setup: Mapping[str, Any]
+    ) -> None:
+        """A `job` prints to standard error; all else goes to the log."""
+        with self.log.open("ab") as log:
+            # Its own process group holds the JVM too, and keeps Ctrl-C for us to handle.
+            self._process = subprocess.Popen(
+                [python, str(_WORKER), mode],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=None if mode == "job" else log,
+                env={**os.environ, **variables},
+                start_new_session=True,
+            )
+        threading.Thread(target=self._read, args=[self._process.stdout], daemon=True).start()
+        self.send({**setup, "scratch": str(self.scratch), "log": str(self.log)})
+
+    def send(self, message: Mapping[str, Any]) -> None:
+        assert self._process is not None and self._process.stdin is not None
+        # If it has died, receive() says so.
+        with suppress(OSError, ValueError):
+            self._process.stdin.write(msgspec.json.encode(message) + b"\n")
+            self._process.stdin.flush()
+
+    def receive(self, shape: Any, timeout: float | None = None) -> Any:
+        try:
+            line = self._lines.get(timeout=timeout)
+        except queue.Empty:
+            self.kill()
+            raise WorkerStuckError(
+                "Timed out and would not stop, so Spark was killed.",
+                f"Raise --timeout. Spark's log is {self.log}",
+            ) from None
+        if not line.endswith(b"\n"):
+            self._lines.put(b"")
+            raise WorkerLostError("The Spark worker died.", f"Spark's log is {self.log}")
+        return decode(line, shape)
+
+    def kill(self) -> None:
+        if self._process is None:
+            return
+        process, deadline = self._process, time.monotonic() + _LINGER_S
+        with suppress(OSError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+        while _group_lives(process.pid) and time.monotonic() < deadline:
+            time.sleep(0.01)
+        with suppress(OSError):
+            assert process.stdin is not None
+            process.stdin.close()
+
+    def close(self) -> None:
+        self.kill()
+        self._process = None
+        crash = self.scratch / "crash.log"
+        with suppress(OSError), self.log.open("ab") as log:
+            # The rest of a crash report lists the environment.
+            log.write(crash.read_bytes()[:8_000])
+        shutil.rmtree(self.scratch, ignore_errors=True)
+
+    def _read(self, stream: Any) -> None:
+        with stream:
+            for line in stream:
+                self._lines.put(line)
+        self._lines.put(b"")
+
+
+def decode(data: bytes | msgspec.Raw, shape: Any) -> Any:
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), 3 * MAX_DEPTH))
+    return msgspec.json.decode(data, type=shape)
+
+
+def _group_lives(group: int) -> bool:
+    """Zombies don't count: in a container nobody may ever reap them."""
+    for process in psutil.process_iter():
+        with suppress(OSError, psutil.Error):
+            if os.getpgid(process.pid) == group and process.status() != psutil.STATUS_ZOMBIE:
+                return True
+    return False

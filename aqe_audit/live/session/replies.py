@@ -1,0 +1,126 @@
+"""What the worker answers, and how that becomes captures."""
+
+from __future__ import annotations
+
+import math
+
+from msgspec import Raw, Struct
+from msgspec.structs import replace
+
+from aqe_audit.plan import Capture, Node, Phase, Stage
+from aqe_audit.plan.info import PlanInfo, to_node
+from aqe_audit.redaction import Secrets
+
+# Sums in another order differ in their last digits, and single-precision inputs in their seventh.
+_TOLERANCE = 1e-6
+
+
+class Answer(Struct):
+    """To one request: its result, or the error that it raised."""
+
+    result: Raw = Raw(b"null")
+    error: str | None = None
+    timed_out: bool = False
+
+
+class Description(Struct):
+    settings: dict[str, str]
+    native_error: str | None = None
+    """Why the engine's native library did not load."""
+
+
+class ParsedNode(Struct, frozen=True, omit_defaults=True):
+    """The top of a parsed statement."""
+
+    name: str
+    """Its class."""
+    is_command: bool = False
+    has_location: bool = False
+    provider: str | None = None
+    explains: list[ParsedNode] = []
+
+
+class Execution(Struct):
+    """The plans of one QueryExecution."""
+
+    plan: PlanInfo | None = None
+    aqe_off: PlanInfo | None = None
+    unreadable: str | None = None
+    """Why one of them could not be had."""
+
+
+class QueryRun(Struct):
+    """A statement that was run for its plans. A write may have several executions."""
+
+    executions: list[Execution] = []
+    phase: Phase | None = None
+    stages: tuple[Stage, ...] = ()
+    milliseconds: float = 0
+    error: str | None = None
+    timed_out: bool = False
+
+
+class Checksum(Struct, frozen=True):
+    rows: int
+    digest: str
+    floats: list[list[str]]
+    """Per floating-point column: a weighted sum, the sum of magnitudes, the least, the greatest."""
+
+    def agrees(self, other: Checksum) -> bool:
+        if (self.rows, self.digest) != (other.rows, other.digest):
+            return False
+        for mine, theirs in zip(self.floats, other.floats, strict=True):
+            _, magnitude, least, greatest = map(float, mine)
+            extreme = max(abs(least), abs(greatest))
+            for a, b, scale in zip(
+                mine, theirs, (magnitude, magnitude, extreme, extreme), strict=True
+            ):
+                if a != b and not math.isclose(float(a), float(b), abs_tol=scale * _TOLERANCE):
+                    return False
+        return True
+
+
+class SessionStarted(Description, tag=True):
+    probe: PlanInfo | None = None
+
+
+class QueryEnded(Execution, tag=True):
+    settings: dict[str, str] = {}
+
+
+class JobEnded(Struct, tag=True):
+    error: str | None = None
+
+
+JobEvent = SessionStarted | QueryEnded | JobEnded
+
+
+def redacted_plan(info: PlanInfo, secrets: Secrets) -> Node:
+    pending = [info]
+    for node in pending:
+        node.simple_string = secrets.hide(node.simple_string)
+        node.reasons = [secrets.hide(reason) for reason in node.reasons]
+        if node.node_name.startswith(("Scan ", "BatchScan ")):
+            node.node_name = secrets.hide(node.node_name)
+        pending += [*node.children, *filter(None, [node.initial])]
+    return to_node(info)
+
+
+def with_plans(capture: Capture, execution: Execution, secrets: Secrets) -> Capture:
+    if execution.unreadable and capture.outcome != "failed":
+        capture = replace(capture, outcome="unfinished", note=secrets.hide(execution.unreadable))
+    return replace(
+        capture,
+        final=execution.plan and redacted_plan(execution.plan, secrets),
+        initial=None,
+        aqe_off=execution.aqe_off and redacted_plan(execution.aqe_off, secrets),
+    )
+
+
+def to_captures(run: QueryRun, blank: Capture, secrets: Secrets) -> list[Capture]:
+    """One capture for each execution; `blank` has the name, the source and the environment."""
+    base = replace(blank, phase=run.phase, stages=run.stages)
+    if run.error is not None:
+        base = replace(base, outcome="failed", note=secrets.hide(run.error))
+    captures = [with_plans(base, execution, secrets) for execution in run.executions]
+    return captures or ([base] if run.error is not None else [])

@@ -1,0 +1,227 @@
+"""A Spark session in a worker, with its engine known to have loaded."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from msgspec.structs import replace
+
+from aqe_audit.analysis import shown_engine
+from aqe_audit.engines import Engine
+from aqe_audit.errors import AuditError
+from aqe_audit.live.builds import Build
+from aqe_audit.live.builds.properties import merge
+from aqe_audit.live.session import checks, launch, startup
+from aqe_audit.live.session.process import WorkerLostError, WorkerProcess, decode
+from aqe_audit.live.session.replies import (
+    Answer,
+    Checksum,
+    Description,
+    ParsedNode,
+    QueryRun,
+    to_captures,
+)
+from aqe_audit.plan import Capture, Phase
+from aqe_audit.plan.info import PlanInfo
+from aqe_audit.redaction import Secrets
+from aqe_audit.sources.eventlog.kinds import has_no_plan, is_housekeeping
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeForm
+
+T = TypeVar("T")
+
+# How long a cancelled query may take to stop.
+_GRACE_S = 5
+_STOP_S = 30
+
+
+class SparkError(AuditError):
+    """Spark rejected a request, or the query failed. The session can still be used."""
+
+
+@dataclass(frozen=True)
+class Query:
+    """Something that only reads, and so can be run any number of times."""
+
+    sql: str
+    blank: Capture
+    """Its name, source and stress; a run adds the rest."""
+    beneath: bool = False
+    """`sql` is a write, and only the query beneath it runs."""
+    settings: Mapping[str, str | None] = field(default_factory=dict)
+
+    def under(self, settings: Mapping[str, str | None]) -> "Query":
+        return dataclasses.replace(self, settings={**self.settings, **settings})
+
+
+class Session:
+    """Use it in a `with` block, which starts and stops Spark."""
+
+    def __init__(
+        self,
+        build: Build,
+        java_options: Sequence[str] | None = None,
+        secrets: Secrets | None = None,
+    ) -> None:
+        self.build = build
+        self.secrets = secrets or Secrets()
+        self.settings: dict[str, str] = {}
+        self.initial_settings: dict[str, str] = {}
+        self._java_options = startup.speed_ups(build) if java_options is None else java_options
+        self._active_under: dict[str, str] | None = None
+
+    def __enter__(self) -> Self:
+        self._worker = WorkerProcess()
+        self.log, self.scratch = self._worker.log, self._worker.scratch
+        try:
+            self._start()
+        except BaseException:
+            self._worker.close()
+            raise
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *rest: object) -> None:
+        try:
+            if kind is not KeyboardInterrupt:
+                self.stop()
+        finally:
+            self._worker.close()
+
+    def another(self, settings: Mapping[str, str]) -> "Session":
+        """A session on the same build, not yet started, with these settings added."""
+        build = dataclasses.replace(self.build, settings=merge(self.build.settings, settings))
+        return Session(build, self._java_options, self.secrets)
+
+    def restart(self) -> None:
+        self._worker.close()
+        self.__enter__()
+
+    def stop(self, *, wait_for_jvm: bool = False) -> None:
+        """Let Spark end in good order, so that event logs close and a cluster is released."""
+        if not self.settings:
+            return
+        self.settings = {}
+        with suppress(WorkerLostError):
+            self._worker.send({"call": "stop", "arguments": {"wait_for_jvm": wait_for_jvm}})
+            self._worker.receive(Answer, None if wait_for_jvm else _STOP_S)
+        self._worker.kill()
+
+    def parse(self, sql: str) -> list[ParsedNode]:
+        return self._call("parse", list[ParsedNode], sql=sql)
+
+    def execute(self, sql: str) -> None:
+        """Run a statement of set-up."""
+        self._learn(self._call("execute", dict[str, str], sql=sql, timeout=self._timeout))
+
+    def write(self, query: Query) -> list[Capture]:
+        """Run the statement itself, and not the query beneath it."""
+        run = self._run("write", query)
+        self._learn(self._call("settings", dict[str, str]))
+        assert run is not None
+        run.executions = [
+            each
+            for each in run.executions
+            if not (each.plan and (has_no_plan(each.plan) or is_housekeeping(each.plan, "", "")))
+        ]
+        return to_captures(run, query.blank, self.secrets)
+
+    def substitute(self, sql: str) -> bool:
+        """Create something temporary in place of a table or a database, if that is possible."""
+        return self._call("substitute", bool, sql=sql)
+
+    def capture(self, query: Query) -> Capture | None:
+        """None if there is no query beneath the write."""
+        run = self._run("capture", query)
+        return to_captures(run, query.blank, self.secrets)[0] if run else None
+
+    def checksum(self, query: Query) -> Checksum:
+        return self._ask("checksum", Checksum, query)
+
+    def milliseconds(self, query: Query) -> float:
+        return self._ask("milliseconds", float, query)
+
+    def phase(self, query: Query) -> Phase | None:
+        """The state of the caches that the query reads; None if it reads none."""
+        return self._ask("phase", Phase | None, query)
+
+    def fill_caches(self, query: Query) -> None:
+        self._ask("fill_caches", None, query)
+
+    def empty_caches(self) -> None:
+        self._call("empty_caches", None)
+
+    def needs_restart(self, settings: Mapping[str, str]) -> bool:
+        return self._call("needs_restart", bool, settings=settings)
+
+    def why_engine_is_off(self, capture: Capture) -> AuditError | None:
+        """None if the engine took part in planning this query."""
+        engine = self.build.engine
+        if engine is None or capture.final is None:
+            return None
+        off = checks.switched_off(engine, self.settings)
+        return off or (None if shown_engine(capture) else self._inactive(engine))
+
+    @property
+    def _timeout(self) -> float | None:
+        return self.build.options.timeout
+
+    def _call(self, request: str, shape: "TypeForm[T]", **arguments: Any) -> T:
+        self._worker.send({"call": request, "arguments": arguments})
+        limit = arguments.get("timeout")
+        answer = self._worker.receive(Answer, limit + _GRACE_S if limit else None)
+        if answer.error is not None:
+            raise SparkError(self._message(answer))
+        result: T = decode(answer.result, shape)
+        return result
+
+    def _ask(self, request: str, shape: "TypeForm[T]", query: Query) -> T:
+        fields = {"sql": query.sql, "beneath": query.beneath, "settings": query.settings}
+        name = " ".join(filter(None, (query.blank.name, query.blank.stress)))
+        return self._call(request, shape, query=fields, name=name, timeout=self._timeout)
+
+    def _run(self, request: str, query: Query) -> QueryRun | None:
+        try:
+            run = self._ask(request, QueryRun | None, query)
+        except SparkError as error:
+            return QueryRun(error=error.cause)
+        return replace(run, error=self._message(run)) if run and run.error else run
+
+    def _message(self, failed: Answer | QueryRun) -> str:
+        if failed.timed_out:
+            return f"Timed out after {self._timeout:g} s. Raise --timeout, or use less data."
+        return self.secrets.hide(failed.error or "")
+
+    def _learn(self, settings: dict[str, str]) -> None:
+        self.settings = settings
+        self.secrets.learn(settings)
+
+    def _start(self) -> None:
+        build, engine = self.build, self.build.engine
+        self.secrets.learn(build.settings)
+        settings = launch.spark_settings(build, self.scratch, self._java_options)
+        variables = launch.environment(build, launch.on_loopback(build, settings), self.scratch)
+        variables |= startup.library_path(build)
+        setup = {"engine": launch.worker_engine(engine, build.environment.engine_version)}
+        self._worker.start(build.python, "serve", variables, setup)
+        started = self._worker.receive(Answer)
+        if started.error is not None:
+            failure = checks.start_failure(started.error, self.log)
+            raise AuditError(self.secrets.hide(failure.cause), failure.next_step)
+        described = decode(started.result, Description)
+        self._learn(described.settings)
+        self.initial_settings = self.settings
+        if why := checks.not_ready(engine, described, self.log):
+            raise why
+        if engine and checks.needs_probe(engine, self.settings) and (why := self._inactive(engine)):
+            raise why
+
+    def _inactive(self, engine: Engine) -> AuditError | None:
+        if self._active_under == self.settings:
+            return None
+        probe = self._call("probe", PlanInfo, scratch=str(self.scratch))
+        why = checks.inactive(engine, self.settings, probe)
+        self._active_under = None if why else self.settings
+        return why

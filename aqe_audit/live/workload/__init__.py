@@ -1,0 +1,1 @@
+"""A SQL workload: its files, its statements, and which of them may run."""

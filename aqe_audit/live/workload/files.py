@@ -1,0 +1,167 @@
+"""From files and flags to the statements to run, in order, each with its name."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from aqe_audit.decoding import read_text
+from aqe_audit.errors import AuditError
+from aqe_audit.gate.policy import Ignore, check_rule
+from aqe_audit.live.options import Options
+from aqe_audit.live.workload.splitter import Piece, split
+
+_NAME = re.compile(r"name\s*:\s*(\S.*)", re.I)
+_DIRECTIVE = re.compile(r"aqe-audit\s*:\s*(.*)", re.I)
+_IGNORE = re.compile(r"ignore\s+([\w-]+)\s+because\s+(\S.*)", re.I)
+_SCRIPT = re.compile(r"(\w+\s*:\s*)?BEGIN\b", re.I)
+_FORMATS = {
+    ".csv": ("csv", ", header 'true', inferSchema 'true'"),
+    ".tsv": ("csv", ", header 'true', inferSchema 'true', sep '\\t'"),
+    ".json": ("json", ""),
+    ".jsonl": ("json", ""),
+    ".orc": ("orc", ""),
+    ".avro": ("avro", ""),
+    ".parquet": ("parquet", ""),
+}
+
+
+@dataclass(frozen=True)
+class Statement:
+    sql: str
+    source: str
+    name: str | None = None
+    """From `-- name:`."""
+    stem: str | None = None
+    """What to call it without a name. None marks set-up, which is run and never audited."""
+    ignores: tuple[Ignore, ...] = ()
+
+    @property
+    def is_set_up(self) -> bool:
+        return self.stem is None
+
+
+def read_workload(options: Options) -> list[Statement]:
+    """A file that is named twice, in whatever way, runs once."""
+    setup = _distinct_files(options.setup)
+    files = [file for key, file in _distinct_files(options.workloads).items() if key not in setup]
+    audited = [statement for file in files for statement in _read(file, _stem(file, files))]
+    if not audited:
+        raise AuditError(
+            f"There is no SQL statement in {', '.join(options.workloads)}.",
+            "Add a query, or name another file.",
+        )
+    _refuse_duplicate_names(audited)
+    return [
+        *(_table_view(name, path) for name, path in options.tables.items()),
+        *(statement for file in setup.values() for statement in _read(file, None)),
+        *(Statement(f"CACHE TABLE {_quoted(name)}", f"--cache {name}") for name in options.cache),
+        *audited,
+    ]
+
+
+class Namer:
+    """Calls unnamed statements `report`, `report.2`, passing over names that are taken."""
+
+    def __init__(self, statements: Sequence[Statement]) -> None:
+        self._taken = {statement.name or "" for statement in statements}
+        self._tried: Counter[str] = Counter()
+
+    def name_of(self, statement: Statement) -> str:
+        if statement.name:
+            return statement.name
+        name, stem = "", statement.stem or ""
+        while not name or name in self._taken:
+            self._tried[stem] += 1
+            name = stem if self._tried[stem] == 1 else f"{stem}.{self._tried[stem]}"
+        self._taken.add(name)
+        return name
+
+
+def _distinct_files(paths: Sequence[str]) -> dict[tuple[int, int], Path]:
+    files: dict[tuple[int, int], Path] = {}
+    for file in (file for path in paths for file in _sql_files(Path(path))):
+        files.setdefault((file.stat().st_dev, file.stat().st_ino), file)
+    return files
+
+
+def _sql_files(path: Path) -> list[Path]:
+    if not path.exists():
+        raise AuditError(f"{path} does not exist.", "Name a .sql file or a folder of them.")
+    if not path.is_dir():
+        return [path]
+    files = [
+        file
+        for file in path.rglob("*")
+        if file.suffix.lower() == ".sql"
+        and file.is_file()
+        and not any(part.startswith(".") for part in file.relative_to(path).parts)
+    ]
+    if not files:
+        raise AuditError(f"There is no .sql file in {path}.", "Name a folder that holds some.")
+    return sorted(files, key=_natural_order)
+
+
+def _natural_order(file: Path) -> list[list[str | int]]:
+    """q2 comes before q10."""
+    pieces = (re.split(r"([0-9]+)", part) for part in file.parts)
+    return [[int(p) if index % 2 else p for index, p in enumerate(part)] for part in pieces]
+
+
+def _stem(file: Path, files: Sequence[Path]) -> str:
+    shared = sum(other.stem == file.stem for other in files) > 1
+    return file.with_suffix("").as_posix() if shared else file.stem
+
+
+def _read(file: Path, stem: str | None) -> Iterator[Statement]:
+    for piece in split(read_text(file), str(file)):
+        source = f"{file}:{piece.line}"
+        if _SCRIPT.match(piece.sql):
+            raise AuditError(
+                f"{source}: BEGIN ... END scripts cannot be audited.",
+                "List their statements one by one.",
+            )
+        names = [found[1] for _, text in piece.comments if (found := _NAME.match(text))]
+        ignores = tuple(_ignores(piece, file, source))
+        yield Statement(piece.sql, source, names[-1] if names else None, stem, ignores)
+
+
+def _ignores(piece: Piece, file: Path, source: str) -> Iterator[Ignore]:
+    for line, text in piece.comments:
+        if directive := _DIRECTIVE.match(text):
+            found = _IGNORE.fullmatch(directive[1])
+            if found is None:
+                raise AuditError(
+                    f"{file}:{line}: cannot read this aqe-audit comment.",
+                    "Write it as: -- aqe-audit: ignore RULE because REASON",
+                )
+            check_rule(found[1], f"{file}:{line}")
+            yield Ignore(rule=found[1], reason=found[2], source=source)
+
+
+def _refuse_duplicate_names(statements: Sequence[Statement]) -> None:
+    seen: dict[str, Statement] = {}
+    for statement in statements:
+        if statement.name and seen.setdefault(statement.name, statement) is not statement:
+            raise AuditError(
+                f"Two statements are named {statement.name}: "
+                f"{seen[statement.name].source} and {statement.source}.",
+                "Rename one of them.",
+            )
+
+
+def _quoted(name: str) -> str:
+    return name if "`" in name else ".".join(f"`{part}`" for part in name.split("."))
+
+
+def _table_view(name: str, location: str) -> Statement:
+    path = Path(location)
+    files = [path, *(path.rglob("[!._]*") if path.is_dir() else ())]
+    known = (suffix for file in files for suffix in file.suffixes if suffix.lower() in _FORMATS)
+    provider, options = _FORMATS[next(known, ".parquet").lower()]
+    if (path / "_delta_log").is_dir():
+        provider = "delta"
+    literal = location.replace("\\", "\\\\").replace("'", "\\'")
+    view = f"CREATE TEMPORARY VIEW {_quoted(name)} USING {provider}"
+    return Statement(f"{view} OPTIONS (path '{literal}'{options})", f"--table {name}")

@@ -1,0 +1,123 @@
+"""A session without Spark. It parses by a recording, and notes all that it is asked to run."""
+
+import json
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from aqe_audit.live.audit import audit_workload
+from aqe_audit.live.options import Options, silent
+from aqe_audit.live.session.replies import Checksum, ParsedNode
+from aqe_audit.live.session.session import SparkError
+from aqe_audit.live.workload.files import read_workload
+from aqe_audit.redaction import Secrets
+from tests.live.builds import build
+from tests.plans import cache, capture, chain, n, scan
+
+PARSED = Path(__file__).parents[1] / "fixtures" / "cases" / "parsed-statements.json"
+RECORDED = json.loads(PARSED.read_text())
+STAGE_REMEDY = {
+    "spark.comet.sparkToColumnar.supportedOperatorList": "Range,RDDScan,TableCacheQueryStage"
+}
+
+
+def join_on_a_cache(settings):
+    """It falls to Spark unless the remedy is in force."""
+    other = scan("b", "b#2")
+    initial = n("CometSortMergeJoin", chain("CometSparkRowToColumnar", cache()), other)
+    fixed = STAGE_REMEDY.items() <= settings.items()
+    join = "CometSortMergeJoin" if fixed else "SortMergeJoin"
+    return capture(initial, n(join, n("TableCacheQueryStage 0", cache()), other))
+
+
+class FakeSession:
+    def __init__(self, spark="3.5", settings=None, plans=join_on_a_cache, ran=None):
+        self.build = build(Path("build"))
+        self.secrets, self.scratch, self.log = Secrets(), Path("/scratch"), Path("spark.log")
+        self.settings = {"spark.sql.warehouse.dir": "/scratch/warehouse", **(settings or {})}
+        self.initial_settings = self.settings
+        self.ran = [] if ran is None else ran
+        """`(request, sql)` for this session and all that were started from it."""
+        self.rows = lambda settings: 1
+        self._spark, self._plans = spark, plans
+
+    def __enter__(self):
+        self.ran.append(("start", None))
+        return self
+
+    def __exit__(self, *error):
+        pass
+
+    def audit(self, sql, setup=None, **options):
+        statements, options = workload(sql, setup, **options)
+        return audit_workload(self, statements, options, silent)
+
+    def another(self, settings):
+        session = FakeSession(self._spark, self.settings | settings, self._plans, self.ran)
+        session.rows = self.rows
+        return session
+
+    def restart(self):
+        self.__enter__()
+
+    def stop(self):
+        pass
+
+    def parse(self, sql):
+        recorded = RECORDED[self._spark]
+        if (nodes := recorded.get(sql, recorded["SELECT 1"])) is None:
+            raise SparkError("[PARSE_SYNTAX_ERROR]")
+        return msgspec.convert(nodes, list[ParsedNode])
+
+    def execute(self, sql):
+        self.ran.append(("statement", sql))
+
+    def write(self, query):
+        self.execute(query.sql)
+        return [self._capture(query)]
+
+    def substitute(self, sql):
+        self.ran.append(("substitute", sql))
+        return True
+
+    def capture(self, query):
+        self._note(query)
+        return self._capture(query)
+
+    def checksum(self, query):
+        self._note(query)
+        return Checksum(self.rows({**self.settings, **query.settings}), "digest", [])
+
+    def milliseconds(self, query):
+        self._note(query)
+        return 100.0 if query.settings else 300.0
+
+    def phase(self, query):
+        return "warm"
+
+    def fill_caches(self, query):
+        self.ran.append(("fill", None))
+
+    def empty_caches(self):
+        self.ran.append(("empty", None))
+
+    def needs_restart(self, settings):
+        return "static" in settings
+
+    def why_engine_is_off(self, capture):
+        return None
+
+    def _note(self, query):
+        self.ran.append(("query beneath" if query.beneath else "statement", query.sql))
+
+    def _capture(self, query):
+        final = self._plans({**self.settings, **query.settings}).final
+        return replace(query.blank, final=final)
+
+
+def workload(sql, setup=None, **options):
+    Path("w.sql").write_text(sql)
+    Path("s.sql").write_text(setup or "")
+    options = Options(workloads=("w.sql",), setup=("s.sql",), **options)
+    return read_workload(options), options
