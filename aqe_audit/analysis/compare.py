@@ -11,8 +11,8 @@ from aqe_audit.analysis.outline import Outline, PlanStep
 from aqe_audit.analysis.pairing import Pairing
 from aqe_audit.analysis.rows import unflatten
 from aqe_audit.engines import ENGINES
-from aqe_audit.report import RULES, Entry, Finding, Operator, Report
-from aqe_audit.report.comparison import Change, Comparison, Side
+from aqe_audit.report import RULES, Entry, Finding, Operator
+from aqe_audit.report.comparison import Change, Side
 from aqe_audit.wording import counted, listed
 
 _EXPRESSION_ID = re.compile(r"#\d+L?")
@@ -24,13 +24,6 @@ _KEYS: tuple[Callable[[Entry], Hashable], ...] = (
     lambda e: (e.kind, e.identity, e.stress),
     lambda e: (e.kind, alias(e.kind, e.name, e.identity, e.fingerprint), e.stress),
 )
-
-
-def compare(before: Report, after: Report, *, allow_incomplete: bool = False) -> Comparison:
-    """The changes alone, for live/matrix.py. `gate.comparisons` decides whether they pass."""
-    pairs = pair_entries(before.queries, after.queries)[0]
-    changes = tuple(change(old, new) for old, new in pairs if old.complete and new.complete)
-    return Comparison(passed=False, exit_code=2, changes=changes)
 
 
 def pair_entries(
