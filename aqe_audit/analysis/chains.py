@@ -44,7 +44,16 @@ def find_chains(facts: Facts) -> list[Chain]:
         for is_fallen in (True, False):
             if members := tuple(step for step in run if (step in fallen) == is_fallen):
                 chains.append(Chain(members, is_fallen))
-    return chains
+    return _with_write(chains, facts) if facts.fallen_write else chains
+
+
+def _with_write(chains: list[Chain], facts: Facts) -> list[Chain]:
+    """A write that fell joins the fallen chain beneath it, or else is a chain of its own."""
+    write = (facts.fallen_write,) if facts.fallen_write else ()
+    for index, chain in enumerate(chains):
+        if chain.fallen and chain.members[0] in facts.final.main.roots:
+            return [*chains[:index], Chain((*write, *chain.members), True), *chains[index + 1 :]]
+    return [Chain(write, True), *chains]
 
 
 def _connected_runs(facts: Facts) -> list[list[PlanStep]]:
@@ -77,7 +86,7 @@ def find_causes(chain: Chain) -> list[PlanStep]:
     inside = set(chain.members)
     causes = [scan.through("cache-stage") or scan for _, scan in cache_feeds(chain)]
     explained = {member for member, _ in cache_feeds(chain)}
-    for member in chain.members:
+    for member in [step for step in chain.members if step.counted] or chain.members:
         lowest = not any(past_jvm_shuffles(below) in inside for below in member.inputs)
         if lowest and member not in explained and not (chain.fallen and member.inputs):
             # Nothing changed beneath it, so the trouble is the operator itself.

@@ -9,7 +9,7 @@ from aqe_audit.analysis.entry import gather_facts, shown_engine, to_entry
 from aqe_audit.analysis.facts import Facts
 from aqe_audit.analysis.relations import cache_label, cached_plan, table_name
 from aqe_audit.plan import Capture, Node
-from aqe_audit.report import Entry
+from aqe_audit.report import Entry, Operator
 
 _NUMBER = re.compile(r"\d+")
 _LINE = re.compile(r":\d+$")
@@ -80,15 +80,31 @@ def _outcome(entry: Entry) -> Hashable:
         # Task and stage numbers differ between two failures of one kind.
         _NUMBER.sub("", entry.note or ""),
         tuple(entry.on_spark.items()),
-        tuple((finding.rule, finding.operators) for finding in entry.findings),
+        tuple(
+            (finding.rule, *map(_without_ids, finding.operators))
+            for finding in entry.findings
+            if finding.rule != "jvm-expression"
+        ),
     )
+
+
+def _without_ids(operator: Operator) -> Hashable:
+    return operator.was, operator.now, _NUMBER.sub("", operator.reason or "")
 
 
 def _fold(known: Entry, other: Entry) -> Entry:
     """The costlier execution stands for both."""
     costlier = max(known, other, key=lambda entry: (entry.task_ms or 0) / entry.count)
     times = [entry.task_ms for entry in (known, other) if entry.task_ms is not None]
-    return replace(costlier, count=known.count + other.count, task_ms=sum(times) if times else None)
+    # Two executions with one outcome may still call different UDFs or functions.
+    keys = {blocker.key for blocker in costlier.blockers}
+    more = (b for entry in (known, other) for b in entry.blockers if b.key not in keys)
+    return replace(
+        costlier,
+        count=known.count + other.count,
+        task_ms=sum(times) if times else None,
+        blockers=(*costlier.blockers, *more),
+    )
 
 
 def _caches_read(facts: Facts) -> Iterator[Capture]:
@@ -109,6 +125,7 @@ def _caches_read(facts: Facts) -> Iterator[Capture]:
                 capture.environment, engine=facts.engine.name if facts.engine else None
             ),
             application=capture.application,
+            settings=capture.settings,
         )
 
 

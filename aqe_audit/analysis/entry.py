@@ -5,6 +5,7 @@ from collections import Counter
 from msgspec.structs import replace
 
 from aqe_audit.analysis.adaptations import adaptations, unexercised
+from aqe_audit.analysis.blockers import find_blockers
 from aqe_audit.analysis.facts import Facts
 from aqe_audit.analysis.findings import observe, to_finding
 from aqe_audit.analysis.fingerprint import fingerprints
@@ -61,6 +62,7 @@ def _with_plans(entry: Entry, facts: Facts) -> Entry:
         step.node.unfinished for step in facts.final.main.steps
     )
     observations = observe(facts, complete)
+    blockers, places = find_blockers(facts, observations, complete)
     coverage = Coverage(
         _counts(facts.reference.outline) if facts.reference else None, _counts(facts.final)
     )
@@ -92,7 +94,8 @@ def _with_plans(entry: Entry, facts: Facts) -> Entry:
             tasks=sum(stage.tasks for stage in capture.stages) if capture.stages else None,
         ),
         task_ms=_spark_task_ms(facts),
-        plans=flatten(facts, observations),
+        plans=flatten(facts, observations, places),
+        blockers=blockers,
     )
 
 

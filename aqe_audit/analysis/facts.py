@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from aqe_audit.analysis.outline import Outline, PlanStep, lacks_initial
 from aqe_audit.analysis.pairing import ADDED_FAMILIES, Pairing
+from aqe_audit.analysis.writes import native_write, spark_write
 from aqe_audit.engines import Engine
 from aqe_audit.plan import Capture, Node
 from aqe_audit.report import ReferenceKind
@@ -27,14 +28,19 @@ class Facts:
         self.adaptive = main.adaptive is not None or main.staged or capture.initial is not None
         self.initial = self._initial(final)
         self.reference = self._reference(final)
+        self._planned_write = native_write(self.reference.outline) if self.reference else None
+        self.fallen_write = spark_write(self.final) if self._planned_write else None
 
     def partner(self, step: PlanStep) -> PlanStep | None:
         """The same operator in the reference."""
+        if step is self.fallen_write:
+            return self._planned_write
         return self.reference.pairing.before.get(step) if self.reference else None
 
     def fell(self, step: PlanStep) -> bool:
         partner = self.partner(step)
-        return step.on_spark and partner is not None and partner.kind.native
+        on_spark = step.on_spark or step is self.fallen_write
+        return on_spark and partner is not None and partner.kind.native
 
     def added(self, step: PlanStep) -> bool:
         return self.partner(step) is None and step.family in ADDED_FAMILIES

@@ -3,9 +3,11 @@
 from aqe_audit.analysis.facts import Facts
 from aqe_audit.analysis.outline import STAGES, PlanStep
 from aqe_audit.analysis.relations import cache_label, table_name
+from aqe_audit.analysis.remedies import not_in_force
 from aqe_audit.analysis.rules import PLAN_RULES, Observation
 from aqe_audit.engines import remedies_for
-from aqe_audit.report import RULES, Cause, Finding, Operator
+from aqe_audit.engines.reasons import one_line
+from aqe_audit.report import RULES, WRITE, Cause, Finding, Operator, Remedy
 
 _ORDER = list(RULES)
 
@@ -34,22 +36,23 @@ def _in_a_stage(step: PlanStep) -> bool:
 
 
 def to_finding(facts: Facts, seen: Observation, complete: bool) -> Finding:
-    version = facts.capture.environment.engine_version
+    remedies: tuple[Remedy, ...] = ()
+    if facts.engine is not None:
+        known = remedies_for(seen.rule, facts.engine, facts.capture.environment.engine_version)
+        remedies = not_in_force(known, facts.capture.settings, facts.engine)
     return Finding(
         rule=seen.rule,
         severity=RULES[seen.rule].severity,
         causes=tuple(dict.fromkeys(_cause(facts, step) for step in seen.causes)),
         operators=tuple(_operator(facts, step) for step in seen.operators),
-        remedies=remedies_for(seen.rule, facts.engine, version) if facts.engine else (),
+        remedies=remedies,
         message=seen.message,
         provisional=not complete and RULES[seen.rule].is_fallback,
     )
 
 
 def _reason(step: PlanStep) -> str | None:
-    """On one line: some engines write theirs as a list with dashes."""
-    lines = (" ".join(reason.split()).removeprefix("- ") for reason in step.node.reasons)
-    return "; ".join(sorted(lines)) or None
+    return "; ".join(sorted(map(one_line, step.node.reasons))) or None
 
 
 def _cause(facts: Facts, step: PlanStep) -> Cause:
@@ -64,4 +67,4 @@ def _cause(facts: Facts, step: PlanStep) -> Cause:
 def _operator(facts: Facts, step: PlanStep) -> Operator:
     partner = facts.partner(step)
     was = partner.node.name if partner is not None and partner.kind.native else None
-    return Operator(was, step.node.name, step.family, _reason(step))
+    return Operator(was, step.node.name, step.family if step.counted else WRITE, _reason(step))

@@ -58,6 +58,11 @@ class PlanStep:
             yield above
             above = above.parent
 
+    @property
+    def converted(self) -> bool:
+        """Whether the engine converts the rows of this Spark node, and so can read it."""
+        return any(step.kind.native for step in self.passage())
+
     def through(self, family: str) -> PlanStep | None:
         return next((step for step in self.passage() if step.family == family), None)
 

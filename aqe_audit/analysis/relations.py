@@ -11,6 +11,10 @@ _CACHE_NAME = re.compile(r"In-memory table (.+?)(?: ?\[|, |$)")
 _OUTPUT = re.compile(r"\[([^\[\]#]*#[^\[\]]*)\]")
 _COLUMN = re.compile(r"(?:^|,)\s*([^#]*)#(\w+)")
 _LABEL_COLUMNS = 6
+FORMATS = {
+    name.lower(): name
+    for name in ("Parquet", "JSON", "CSV", "ORC", "Text", "Avro", "XML", "Hive", "Iceberg", "Delta")
+}
 
 
 def output(leaf: PlanStep) -> list[tuple[str, str]]:
@@ -32,6 +36,11 @@ def table_name(leaf: PlanStep) -> str | None:
         return None
     name = name.replace("`", "").removeprefix("spark_catalog.").removeprefix("default.")
     return None if not name or "/" in name else name
+
+
+def file_format(scan: PlanStep) -> str | None:
+    words = (word.lower() for word in scan.node.name.split()[1:3])
+    return next((FORMATS[word] for word in words if word in FORMATS), None)
 
 
 def leaves(steps: Iterable[PlanStep]) -> list[PlanStep]:

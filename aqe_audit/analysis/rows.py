@@ -11,20 +11,22 @@ from aqe_audit.report import RULES, Mark, PlanRow, Plans
 _DETAIL_KEPT = 400
 
 
-def flatten(facts: Facts, observations: Sequence[Observation]) -> Plans:
+def flatten(
+    facts: Facts, observations: Sequence[Observation], blockers: Mapping[PlanStep, tuple[int, ...]]
+) -> Plans:
     marks: dict[PlanStep, tuple[Mark, int]] = {}
     for index, seen in enumerate(observations):
         marks.update((step, ("cause", index)) for step in seen.causes)
     for index, seen in enumerate(observations):
         mark: Mark = "fell" if RULES[seen.rule].is_fallback else "spark"
-        marks.update((s, (mark if s.on_spark else "downgraded", index)) for s in seen.operators)
+        marks.update((s, ("downgraded" if s.kind.native else mark, index)) for s in seen.operators)
     final = _shown(facts.final)
     if facts.reference is None:
-        return Plans(final=_rows(final, {}, {}, marks))
+        return Plans(final=_rows(final, {}, {}, marks, blockers))
     reference, pairing = _shown(facts.reference.outline), facts.reference.pairing
     return Plans(
-        reference=_rows(reference, pairing.after, final, {}),
-        final=_rows(final, pairing.before, reference, marks),
+        reference=_rows(reference, pairing.after, final, {}, {}),
+        final=_rows(final, pairing.before, reference, marks, blockers),
     )
 
 
@@ -47,6 +49,7 @@ def _rows(
     partners: Mapping[PlanStep, PlanStep],
     other: Mapping[PlanStep, int],
     marks: Mapping[PlanStep, tuple[Mark, int]],
+    blockers: Mapping[PlanStep, tuple[int, ...]],
 ) -> tuple[PlanRow, ...]:
     return tuple(
         PlanRow(
@@ -59,6 +62,7 @@ def _rows(
             pair=other.get(partners[step]) if step in partners else None,
             mark=marks[step][0] if step in marks else None,
             finding=marks[step][1] if step in marks else None,
+            blockers=blockers.get(step, ()),
         )
         for step in steps
     )

@@ -7,6 +7,7 @@ from aqe_audit.analysis.chains import Chain, cache_feeds, find_causes, find_chai
 from aqe_audit.analysis.facts import Facts
 from aqe_audit.analysis.outline import PlanStep
 from aqe_audit.analysis.relations import cache_label
+from aqe_audit.analysis.roots import jvm_expressions
 from aqe_audit.wording import counted, listed
 
 
@@ -54,9 +55,12 @@ def _join_switch(facts: Facts, chain: Chain) -> str | None:
 def _empty_input(facts: Facts, chain: Chain) -> str | None:
     inside = set(chain.members)
     beneath = [below for member in chain.members for below in member.inputs if below not in inside]
+    if chain.members == (facts.fallen_write,):
+        beneath += facts.final.main.roots
     for step in beneath:
         beneath.extend(below for below in step.inputs if below not in inside)
     sources = [step for step in (*chain.members, *beneath) if not step.inputs]
+    sources = [step for step in sources if step is not facts.fallen_write]
     all_empty = all(source.empty for source in sources)
     return "above an empty input, so no rows are affected" if all_empty else None
 
@@ -80,7 +84,7 @@ def _never_native_cache(facts: Facts, chain: Chain) -> str | None:
 
 def _readable(scan: PlanStep) -> bool:
     """Whether the engine can read this cache scan, so that it holds nothing back."""
-    return scan.kind.native or any(step.kind.native for step in scan.passage())
+    return scan.kind.native or scan.converted
 
 
 def _never_native(facts: Facts, chain: Chain) -> str | None:
@@ -150,6 +154,15 @@ def shuffle_downgrade(facts: Facts) -> Iterator[Observation]:
         yield Observation("shuffle-downgrade", message, shuffles)
 
 
+def jvm_expression(facts: Facts) -> Iterator[Observation]:
+    engine = facts.engine
+    found = {step: jvm_expressions(step, engine) for step in facts.final.steps} if engine else {}
+    names = list(dict.fromkeys(root.subject for roots in found.values() for root in roots))
+    if engine and names:
+        message = f"{engine.title} runs {listed(names)} in the JVM, inside a native operator."
+        yield Observation("jvm-expression", message, causes=tuple(filter(found.get, found)))
+
+
 def task_retries(facts: Facts) -> Iterator[Observation]:
     survived = [stage for stage in facts.capture.stages if stage.status == "finished"]
     repeats = {
@@ -160,4 +173,4 @@ def task_retries(facts: Facts) -> Iterator[Observation]:
         yield Observation("task-retries", f"{listed(parts)} ran again, which affects timings.")
 
 
-PLAN_RULES = (spark_chains, missing_cache_stage, shuffle_downgrade, task_retries)
+PLAN_RULES = (spark_chains, missing_cache_stage, shuffle_downgrade, jvm_expression, task_retries)

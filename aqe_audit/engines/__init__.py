@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping
 
+from msgspec.structs import replace
+
 from aqe_audit.engines import spark
 from aqe_audit.engines.auron import AURON
 from aqe_audit.engines.comet import COMET
@@ -10,7 +12,7 @@ from aqe_audit.engines.gluten import GLUTEN
 from aqe_audit.engines.kinds import Kind, first_word, kind_of
 from aqe_audit.engines.photon import PHOTON
 from aqe_audit.engines.rapids import RAPIDS
-from aqe_audit.engines.table import Engine
+from aqe_audit.engines.table import Engine, KnownRemedy
 from aqe_audit.plan import Node
 from aqe_audit.report import Remedy
 
@@ -58,13 +60,20 @@ def version_key(version: str) -> tuple[int, ...]:
     return tuple(int(number) for number in re.findall(r"\d+", version)[:3])
 
 
-def remedies_for(rule: str, engine: Engine, version: str | None) -> tuple[Remedy, ...]:
+def remedies_for(case: str, engine: Engine, version: str | None) -> tuple[Remedy, ...]:
     """Candidates, least invasive first. An unknown version gets those of every version."""
     key = version_key(version or "")
     return tuple(
-        known.remedy
+        known.remedy if key else _with_versions(known, engine)
         for known in (*engine.remedies, *spark.REMEDIES)
-        if rule in known.rules
+        if case in known.cases
         and not (key and known.since and key < version_key(known.since))
         and not (key and known.before and key >= version_key(known.before))
     )
+
+
+def _with_versions(known: KnownRemedy, engine: Engine) -> Remedy:
+    bounds = (known.since and f"from {known.since}", known.before and f"before {known.before}")
+    if not (known.remedy.settings and any(bounds)):
+        return known.remedy
+    return replace(known.remedy, advice=f"For {engine.title} {' and '.join(filter(None, bounds))}.")

@@ -2,6 +2,7 @@
 
 import re
 
+from aqe_audit.engines.comet_reasons import REASONS
 from aqe_audit.engines.table import Engine, KnownRemedy, Launch, Maven, ReasonTag
 from aqe_audit.report import Remedy
 
@@ -14,6 +15,18 @@ _BROADCAST_JOIN = {"spark.comet.exec.broadcastHashJoin.enabled": "true"}
 _BROADCAST = {"spark.comet.exec.broadcastExchange.enabled": "true"}
 _NO_REVERT = {"spark.comet.exec.transitionRevert.enabled": "false"}
 _CONVERSION_COST = "cached rows are converted to Arrow on every read"
+_ROW_COST = "its rows are converted to Arrow"
+_SCAN_COST = "the scan itself stays on Spark, and its rows are converted to Arrow"
+_EXPLAIN = "org.apache.comet.ExtendedExplainInfo"
+
+
+def _on(key: str, gives_up: str | None = None) -> Remedy:
+    return Remedy(settings={key: "true"}, gives_up=gives_up)
+
+
+def _converting(source: str, gives_up: str = _ROW_COST) -> Remedy:
+    return _on(f"spark.comet.convert.{source}.enabled", gives_up)
+
 
 COMET = Engine(
     name="comet",
@@ -82,8 +95,17 @@ COMET = Engine(
         KnownRemedy(("cache-stage-fallback",), Remedy(advice="Comet 1.1 or later"), before="1.1"),
         KnownRemedy(
             ("never-native-cache",),
+            Remedy(
+                settings={"spark.comet.convert.inMemoryCache.enabled": "true"},
+                gives_up=_CONVERSION_COST,
+            ),
+            since="1.2",
+        ),
+        KnownRemedy(
+            ("never-native-cache",),
             Remedy(settings=_CONVERT, gives_up=_CONVERSION_COST),
             since="1.1",
+            before="1.2",
         ),
         KnownRemedy(
             ("never-native-cache",),
@@ -102,5 +124,39 @@ COMET = Engine(
         KnownRemedy(("join-switch-fallback",), Remedy(settings=_BROADCAST_JOIN)),
         KnownRemedy(("join-switch-fallback",), Remedy(settings=_BROADCAST)),
         KnownRemedy(("replan-fallback",), Remedy(settings=_NO_REVERT), since="1.0"),
+        KnownRemedy(("source Range",), _on("spark.comet.exec.range.enabled"), since="1.2"),
+        KnownRemedy(("source Range",), _converting("range"), since="1.2"),
+        KnownRemedy(("source ExistingRDD",), _converting("rdd"), since="1.2"),
+        KnownRemedy(("source OneRowRelation",), _converting("oneRowRelation"), since="1.2"),
+        KnownRemedy(("source JDBCRelation",), _converting("rowDataSource"), since="1.2"),
+        KnownRemedy(
+            ("source Range", "source ExistingRDD"),
+            Remedy(settings=_CONVERT, gives_up=_ROW_COST),
+            before="1.2",
+        ),
+        KnownRemedy(
+            ("source LocalTableScan",), _on("spark.comet.exec.localTableScan.enabled"), since="0.12"
+        ),
+        KnownRemedy(("scan JSON",), _converting("json", _SCAN_COST)),
+        KnownRemedy(("scan CSV",), _converting("csv", _SCAN_COST)),
+        KnownRemedy(("scan Text",), _converting("text", _SCAN_COST), since="1.2"),
+        KnownRemedy(("write Parquet",), _on("spark.comet.write.parquet.enabled"), since="1.2"),
+    ),
+    reasons=REASONS,
+    changes_results=("allowIncompatible", "caseConversion", "SafetyCheck", "strictFloatingPoint"),
+    unread_formats=("JSON", "CSV", "ORC", "Text", "Avro", "XML", "Hive"),
+    lacks={
+        "CartesianProduct": None,
+        "BroadcastNestedLoopJoin": "0.17",
+        "Generate": "0.13",
+        "Sample": "1.0",
+    },
+    explain_provider=_EXPLAIN,
+    reasons_in_logs=(
+        f"To get Comet's reasons into the log, set spark.sql.extendedExplainProviders={_EXPLAIN}"
+    ),
+    reasons_in_text=(
+        "To get Comet's reasons into the plan, on Spark 4 or later, set "
+        f"spark.sql.extendedExplainProviders={_EXPLAIN}"
     ),
 )

@@ -2,11 +2,57 @@
 
 import re
 
-from aqe_audit.engines.table import Engine, KnownRemedy, Launch, ReasonTag
+from aqe_audit.engines.table import Engine, KnownRemedy, Launch, ReasonPattern, ReasonTag
 from aqe_audit.report import Remedy
 
 _BROADCAST_JOIN = {"spark.gluten.sql.columnar.broadcastJoin": "true"}
 _NO_STAGE_FALLBACK = {"spark.gluten.sql.columnar.wholeStage.fallback.threshold": "-1"}
+# A reason names only the node that a setting turned off.
+_SWITCHES = {
+    "BroadcastHashJoin": "broadcastJoin",
+    "BroadcastExchange": "broadcastExchange",
+    "SortMergeJoin": "sortMergeJoin",
+    "ShuffledHashJoin": "shuffledHashJoin",
+    "(?:Object)?HashAggregate": "hashagg",
+    "Exchange": "shuffle",
+    "(?:Local|Global)Limit": "limit",
+    "Scan": "filescan",
+    "BatchScan": "batchscan",
+    "Project": "project",
+    "Filter": "filter",
+    "Sort": "sort",
+    "Window": "window",
+    "Union": "union",
+    "Expand": "expand",
+    "Generate": "generate",
+}
+_REASONS = (
+    ReasonPattern("follows-input", "Gluten does not touch it or does not support it"),
+    *(
+        ReasonPattern(
+            "setting",
+            rf"\[FallbackByUserOptions\] Validation failed on node {node}\b",
+            settings={f"spark.gluten.sql.columnar.{switch}": "true"},
+        )
+        for node, switch in _SWITCHES.items()
+    ),
+    ReasonPattern(
+        "setting", "does not support ansi mode", settings={"spark.sql.ansi.enabled": "false"}
+    ),
+    ReasonPattern("format", r"Unsupported file format \w+"),
+    ReasonPattern("python-udf", r"Not supported python udf: (?P<subject>[\w<>]+)"),
+    ReasonPattern("scala-udf", r"Not supported scala udf: (?P<subject>\w+)"),
+    ReasonPattern(
+        "expression",
+        r"Not supported to map spark function name [^\0]*?class name: (?P<subject>\w+)",
+    ),
+    ReasonPattern(
+        "expression", r"Could not find a valid substrait mapping name for (?P<subject>\w+)"
+    ),
+    ReasonPattern("expression", r"Function '(?P<subject>\w+)' is not fully supported[^\0]*"),
+    ReasonPattern("expression", r"Function is not supported: (?P<subject>\w+)"),
+    ReasonPattern("expression", r"(?P<subject>\w+) was not supported in AggregateRel"),
+)
 
 GLUTEN = Engine(
     name="gluten",
@@ -65,6 +111,11 @@ GLUTEN = Engine(
         defaults=_BROADCAST_JOIN | _NO_STAGE_FALLBACK,
         # Gluten's last rule moves the tag from the physical node to its logical link.
         reason_tags=(ReasonTag("org.apache.gluten.FallbackTag", on_logical_plan=True),),
+    ),
+    reasons=_REASONS,
+    changes_results=("spark.sql.ansi.enabled",),
+    reasons_in_logs=(
+        "Gluten logs its reasons only with spark.ui.enabled=true and spark.gluten.ui.enabled=true."
     ),
     remedies=(
         KnownRemedy(("join-switch-fallback",), Remedy(settings=_BROADCAST_JOIN)),

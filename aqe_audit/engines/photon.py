@@ -2,7 +2,9 @@
 
 import re
 
-from aqe_audit.engines.table import Engine
+from aqe_audit.engines.table import Engine, ReasonPattern
+
+_GET_REASONS = "Inspect the full output of EXPLAIN, with its == Photon Explanation == section."
 
 PHOTON = Engine(
     name="photon",
@@ -31,4 +33,15 @@ PHOTON = Engine(
     # Photon has no version but that of the Databricks runtime.
     version_setting="spark.databricks.clusterUsageTags.sparkVersion",
     version_pattern=re.compile(r"\d+\.\d+"),
+    reasons=(
+        ReasonPattern(
+            "scala-udf",
+            r"(?P<subject>\w+)\([^\0]*? is not supported: The expression `scalaudf` [\w ]+\.",
+        ),
+        ReasonPattern(
+            "expression", r"The expression `(?P<subject>\w+)` is currently unimplemented\."
+        ),
+    ),
+    reasons_in_logs=_GET_REASONS,
+    reasons_in_text=_GET_REASONS,
 )

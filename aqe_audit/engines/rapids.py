@@ -2,7 +2,7 @@
 
 import re
 
-from aqe_audit.engines.table import Engine, Launch, ReasonTag
+from aqe_audit.engines.table import Engine, Launch, ReasonPattern, ReasonTag
 
 RAPIDS = Engine(
     name="rapids",
@@ -29,6 +29,14 @@ RAPIDS = Engine(
     loaded_by={"spark.plugins": "com.nvidia.spark.SQLPlugin"},
     jar_name=re.compile(r"rapids-4-spark_(?P<scala>2\.\d+)-(?P<version>\d+(\.\d+)+)"),
     build_event="SparkRapidsBuildInfoEvent",
+    reasons=(
+        ReasonPattern(
+            "expression",
+            r"GPU does not currently support the operator class "
+            r"[\w.]+\.expressions\.(?:aggregate\.)?(?P<subject>\w+)",
+        ),
+    ),
+    changes_results=("incompat", "castFloat", "castString", "variableFloatAgg"),
     launch=Launch(
         settings={"spark.plugins": "com.nvidia.spark.SQLPlugin"},
         entry_class="com.nvidia.spark.SQLPlugin",

@@ -9,12 +9,42 @@ from aqe_audit.report import Remedy
 
 
 class KnownRemedy(Struct, frozen=True):
-    """A remedy for some rules, on engine versions from `since` up to `before`."""
+    """A remedy on engine versions from `since` up to `before`.
 
-    rules: tuple[str, ...]
+    A case is a rule, `scan FORMAT`, `source NODE` or `write FORMAT`.
+    """
+
+    cases: tuple[str, ...]
     remedy: Remedy
     since: str | None = None
     before: str | None = None
+
+
+Meaning = Literal[
+    "expression",
+    "jvm-expression",
+    "python-udf",
+    "scala-udf",
+    "setting",
+    "format",
+    "scan",
+    "operator",
+    "follows-input",
+    "follows-consumer",
+    "nothing",
+]
+"""What a reason blames. `follows-...` only blames the operator beneath or above."""
+
+
+class ReasonPattern(Struct, frozen=True):
+    """One whole sentence of an engine's. A group called `subject` holds what it names."""
+
+    meaning: Meaning
+    pattern: str
+    subject: str = ""
+    """For a sentence that names none. `a|b` stands for those of them that the operator calls."""
+    settings: dict[str, str] = {}
+    """What ends it, where the sentence doesn't say `Set KEY=VALUE` or `KEY is disabled`."""
 
 
 class ReasonTag(Struct, frozen=True):
@@ -85,4 +115,17 @@ class Engine(Struct, frozen=True, kw_only=True, eq=False):
     build_event: str | None = None
     launch: Launch | None = None
     remedies: tuple[KnownRemedy, ...] = ()
-    """Least invasive first."""
+    """Least invasive first. Only those that no reason names, or that a log may lack."""
+    reasons: tuple[ReasonPattern, ...] = ()
+    """In order: each takes its sentences out of the text, and leaves `\\0` in their place."""
+    changes_results: tuple[str, ...] = ()
+    """Parts of the keys of settings that can change a query's results."""
+    unread_formats: tuple[str, ...] = ()
+    """File formats that it does not scan natively."""
+    lacks: dict[str, str | None] = {}
+    """Spark operators that it cannot run, with the version from which it can."""
+    explain_provider: str | None = None
+    """The class for `spark.sql.extendedExplainProviders` that prints its reasons."""
+    reasons_in_logs: str = "Run the query with `aqe-audit run` to get the engine's reason."
+    reasons_in_text: str = "Run the query with `aqe-audit run` to get the engine's reason."
+    """How to get the reasons that an event log, or a plan text, lacks."""

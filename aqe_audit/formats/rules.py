@@ -12,7 +12,7 @@ def remedies_of(rule: str) -> Iterator[tuple[str, str, str | None]]:
     tables = [*((e.title, e.remedies) for e in ENGINES.values()), ("Any engine", spark.REMEDIES)]
     for title, remedies in tables:
         for known in remedies:
-            if rule in known.rules:
+            if rule in known.cases:
                 since = f" from {known.since}" if known.since else ""
                 before = f" before {known.before}" if known.before else ""
                 yield f"{title}{since}{before}", flags(known.remedy), known.remedy.gives_up

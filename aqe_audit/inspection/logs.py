@@ -84,7 +84,9 @@ def _ran_operators(entries: tuple[Entry, ...]) -> bool:
 
 def _unchecked(entry: Entry, note: str, engine: str | None) -> Entry:
     """With no engine at work, operators on Spark are no finding."""
-    rows = (replace(row, mark=None, finding=None, pair=None) for row in entry.plans.final)
+    rows = (
+        replace(row, mark=None, finding=None, pair=None, blockers=()) for row in entry.plans.final
+    )
     failed = entry.verdict == "failed"
     return replace(
         entry,
@@ -95,5 +97,6 @@ def _unchecked(entry: Entry, note: str, engine: str | None) -> Entry:
         coverage=Coverage(final=entry.coverage.final),
         findings=tuple(each for each in entry.findings if not RULES[each.rule].never_native),
         task_ms=None,
+        blockers=(),
         plans=replace(entry.plans, reference=(), final=tuple(rows)),
     )

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from aqe_audit.analysis import Collector
+from aqe_audit.analysis import Collector, summarise
 from aqe_audit.report.model import Entry, Problem, Report
 from aqe_audit.wording import counted
 
@@ -63,10 +63,11 @@ class Total:
             logs = counted(total.too_old, "log")
             notes += (f"Left out {logs} that ended before {since.isoformat(' ', 'minutes')}.",)
         entries = sorted((*total.listed, *total.folded), key=lambda entry: entry.kind == "cache")
-        return Report(
+        report = Report(
             queries=tuple(entries),
             problems=total.problems,
             skipped=total.skipped,
             notes=notes,
             applications=total.applications,
         )
+        return summarise(report)

@@ -1,5 +1,6 @@
 """One execution of one query, from any source."""
 
+from collections.abc import Mapping
 from typing import Literal
 
 from msgspec import Struct
@@ -56,3 +57,5 @@ class Capture(Struct, frozen=True, kw_only=True, eq=False):
     stages: tuple[Stage, ...] = ()
     application: str | None = None
     execution_id: int | None = None
+    settings: Mapping[str, str] | None = None
+    """Those that it ran under, where the source tells. They never reach a report."""

@@ -17,8 +17,9 @@ class PlanInfo(Struct, rename="camel", gc=False):
     simple_string: str = ""
     children: list[PlanInfo] = []
     metrics: list[MetricInfo] = []
-    # The worker adds these two; no event log has them.
+    # The worker adds these three; no event log has them.
     reasons: list[str] = []
+    hints: list[str] = []
     initial: PlanInfo | None = None
 
 
@@ -43,6 +44,7 @@ def to_node(root: PlanInfo) -> Node:
             children=tuple(built[id(child)] for child in info.children),
             initial=built[id(info.initial)] if info.initial else None,
             reasons=tuple(info.reasons),
+            hints=tuple(info.hints),
             metric_ids=tuple(metric.accumulator_id for metric in info.metrics),
         )
     return built[id(root)]

@@ -29,6 +29,8 @@ class Node(Struct, frozen=True, eq=False):
     """Why the engine says that it left this node to Spark."""
     metric_ids: tuple[int, ...] = ()
     """Accumulator ids, which tie the node to the stages that ran it."""
+    hints: tuple[str, ...] = ()
+    """The engine's other notes on this node, such as the expressions that it hands to the JVM."""
 
     def walk(self) -> Iterator[Node]:
         """Every node from here down, parents first, initial plans included."""

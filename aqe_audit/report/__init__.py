@@ -1,7 +1,9 @@
 """The result of an audit: what the gate judges and the formats print."""
 
+from aqe_audit.report.blockers import Blocker, BlockerKind, Recommendation, Remedy, Timing
 from aqe_audit.report.model import (
     SCHEMA,
+    WRITE,
     Cause,
     Counts,
     Coverage,
@@ -15,12 +17,9 @@ from aqe_audit.report.model import (
     PlanRow,
     Plans,
     Problem,
-    Recommendation,
     ReferenceKind,
-    Remedy,
     Report,
     Severity,
-    Timing,
     Verdict,
     Work,
 )
@@ -29,6 +28,9 @@ from aqe_audit.report.rules import RULES, Rule, rule_named
 __all__ = [
     "RULES",
     "SCHEMA",
+    "WRITE",
+    "Blocker",
+    "BlockerKind",
     "Cause",
     "Counts",
     "Coverage",

@@ -5,8 +5,11 @@ from typing import Literal
 from msgspec import Struct
 
 from aqe_audit.plan import Environment, Phase, Stress
+from aqe_audit.report.blockers import Blocker, Recommendation, Remedy
 
 SCHEMA = 1
+WRITE = "write"
+"""The family of a write among a finding's operators. It is in no count and no baseline."""
 
 Verdict = Literal["regressed", "partial", "native", "unchecked", "failed"]
 Severity = Literal["error", "warning", "info"]
@@ -49,32 +52,6 @@ class Operator(Struct, frozen=True):
     reason: str | None = None
 
 
-class Timing(Struct, frozen=True):
-    """Medians without and with a remedy. Not `conclusive` means: within the noise."""
-
-    before_ms: float
-    after_ms: float
-    conclusive: bool
-    before_samples: tuple[float, ...] = ()
-    after_samples: tuple[float, ...] = ()
-
-
-class Remedy(Struct, frozen=True, kw_only=True):
-    """Settings that may end a finding, or, with no settings, only `advice`."""
-
-    settings: dict[str, str] = {}
-    proven: bool | None = None
-    timing: Timing | None = None
-    advice: str | None = None
-    gives_up: str | None = None
-    restart: bool = False
-    """The settings are only read when the session starts."""
-    last_resort: bool = False
-    """Only recommended where no other remedy helps."""
-    note: str | None = None
-    """Why it is not proven, why it was not tried, or what the proof could not check."""
-
-
 class Finding(Struct, frozen=True, kw_only=True):
     """One chain of operators, or one observation about a query."""
 
@@ -107,6 +84,8 @@ class PlanRow(Struct, frozen=True, kw_only=True):
     finding: int | None = None
     """The index of the finding that holds this operator, or that this node causes."""
     mark: Mark | None = None
+    blockers: tuple[int, ...] = ()
+    """In the final plan: the indexes of the entry's blockers that this node belongs to."""
 
 
 class Plans(Struct, frozen=True):
@@ -170,6 +149,8 @@ class Entry(Struct, frozen=True, kw_only=True):
     plans: Plans = Plans()
     gate_failures: tuple[str, ...] = ()
     """Why it fails the gate apart from its findings: it is worse than its baseline."""
+    blockers: tuple[Blocker, ...] = ()
+    """This query's own. The report's `blockers` are these, merged."""
 
 
 class Problem(Struct, frozen=True):
@@ -178,17 +159,6 @@ class Problem(Struct, frozen=True):
     message: str
     next_step: str = ""
     fatal: bool = False
-
-
-class Recommendation(Struct, frozen=True, kw_only=True):
-    """The smallest set of settings that helped when the workload was run with them."""
-
-    settings: dict[str, str]
-    spark_before: int
-    spark_after: int
-    """Operators on Spark across all queries, without and with the settings."""
-    gives_up: tuple[str, ...] = ()
-    note: str | None = None
 
 
 class Hotspot(Struct, frozen=True, kw_only=True):
@@ -219,6 +189,8 @@ class Report(Struct, frozen=True, kw_only=True):
 
     schema: int = SCHEMA
     passed: bool = False
+    blockers: tuple[Blocker, ...] = ()
+    """What keeps work on Spark, over all queries. The costliest first."""
     queries: tuple[Entry, ...] = ()
     """Queries, then caches."""
     problems: tuple[Problem, ...] = ()

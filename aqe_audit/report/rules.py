@@ -98,7 +98,7 @@ RULES = {
             "The engine doesn't support the operator, or one of its expressions or types. The "
             "lowest operator of the chain is usually the one to look at. Without a reference "
             "plan, an operator that fell back looks just the same.",
-            "Rewrite what the engine's reason names, or accept it in a baseline so that only "
+            "Apply the remedy of its blocker, or accept it in a baseline so that only "
             "new operators on Spark fail the gate.",
             never_native=True,
         ),
@@ -128,6 +128,17 @@ RULES = {
             "The native shuffle needs a native input. Its input fell back to Spark, so the engine "
             "shuffles on the JVM. It still counts as native.",
             "Fix the fallback beneath it.",
+        ),
+        Rule(
+            "jvm-expression",
+            "info",
+            "A native operator hands an expression back to the JVM.",
+            "Comet 1.x keeps an operator native when it has no native code for one of its "
+            "expressions, or none that always gives Spark's result, and runs that expression "
+            "with Spark's own code. The verdict stays native, but the query can be slower than "
+            "on plain Spark.",
+            "Where the blocker names a setting, it turns on a native version whose results can "
+            "differ: check them with --prove. Otherwise use another function.",
         ),
         Rule(
             "task-retries",

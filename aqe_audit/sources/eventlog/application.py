@@ -25,6 +25,7 @@ class Application:
     databricks: bool = False
     last_time: float | None = None
     """Of the latest event that was read, in seconds since the epoch."""
+    settings: Mapping[str, str] | None = None
     secrets: Secrets = field(default_factory=Secrets)
 
     @property
@@ -38,12 +39,17 @@ class Application:
         """Whether the log reaches its end. Databricks stops a cluster without writing one."""
         return self.ended or self.databricks
 
+    def settings_with(self, changed: Mapping[str, str]) -> Mapping[str, str] | None:
+        """None if the log has lost the application's own."""
+        return None if self.settings is None else {**self.settings, **changed}
+
     def saw_time(self, milliseconds: int) -> None:
         if 0 < milliseconds < 2**53:
             self.last_time = max(self.last_time or 0, milliseconds / 1000)
 
     def saw_settings(self, event: EnvironmentUpdate) -> None:
         self.secrets.learn(event.settings)
+        self.settings = event.settings
         found = engine_from_settings(event.settings)
         if found and found[1] is None:
             # A jar in Spark's own folder is named by no setting.

@@ -60,6 +60,7 @@ class ExecutionStart(Struct, rename="camel"):
 
 class PlanUpdate(Struct, rename="camel"):
     spark_plan_info: LoggedPlan
+    physical_plan_description: Raw = Raw(b'""')
 
 
 class ExecutionEnd(Struct, rename="camel"):

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from aqe_audit.plan import Capture
 from aqe_audit.sources.eventlog import events, kinds, messages, naming, plans
 from aqe_audit.sources.eventlog.application import Application
+from aqe_audit.sources.eventlog.reasons import with_printed_reasons
 from aqe_audit.sources.eventlog.stages import StageTally
 
 
@@ -66,16 +67,25 @@ class Execution:
         if self.start is None or kinds.has_no_plan(self.start.spark_plan_info):
             return capture
         first = last = self.start.spark_plan_info
+        printed = self.start.physical_plan_description
         if self.update is not None:
-            last = events.decode(self.update, events.PlanUpdate).spark_plan_info
+            update = events.decode(self.update, events.PlanUpdate)
+            last, printed = update.spark_plan_info, update.physical_plan_description
         is_adaptive = self.update is not None or plans.adaptive_root(first) is not None
-        final = plans.final_plan(last, self.reasons)
+        final = with_printed_reasons(
+            plans.final_plan(last, self.reasons), printed, application.secrets
+        )
+        initial = plans.initial_plan(self.start) if is_adaptive else None
+        if initial is not None:
+            first_printed = self.start.physical_plan_description
+            initial = with_printed_reasons(initial, first_printed, application.secrets)
         application.saw_plan(final)
         capture = replace(
             capture,
             final=final,
-            initial=plans.initial_plan(self.start) if is_adaptive else None,
+            initial=initial,
             environment=application.environment,
+            settings=application.settings_with(self.start.modified_configs or {}),
         )
         if capture.outcome != "finished" or not is_adaptive:
             return capture

@@ -21,6 +21,7 @@ class Draft(Struct, kw_only=True, eq=False):
     number: int | None = None
     """The operator id in a formatted plan."""
     reasons: tuple[str, ...] = ()
+    hints: tuple[str, ...] = ()
     generated: bool = False
     """Whether it carries a codegen mark, which no initial plan does."""
     inputs: list[Draft] = []
@@ -81,6 +82,7 @@ def freeze(root: Draft) -> Node:
             children=tuple(child.node for child in children),
             initial=initial.node if initial else None,
             reasons=draft.reasons,
+            hints=draft.hints,
         )
         frozen[draft] = _Frozen(node, depth, size, staged)
     return frozen[root].node

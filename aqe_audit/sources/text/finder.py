@@ -1,7 +1,6 @@
 """Find the plans in a text, and judge whether each is complete."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import Literal
 
@@ -42,6 +41,10 @@ class Found(Struct, kw_only=True):
     may_be_initial: bool = False
     """Whether it has no heading, and no sign of having run."""
     logical: bool = False
+    explained: Draft | None = None
+    """The same plan in Comet's extended explain."""
+    explanation: str = ""
+    """What Photon says beneath it."""
 
 
 def find_plans(lines: list[Line], *, ends_in_newline: bool) -> list[Found]:
@@ -96,6 +99,8 @@ class _Finder:
         found.line = heading.number
         if self._title(self.index).startswith(_EXTENDED):
             self._read_reasons(found)
+        elif self._title(self.index) == "Photon Explanation":
+            self._read_photon_reasons(found)
         return found
 
     def _skip_section(self) -> None:
@@ -126,8 +131,12 @@ class _Finder:
         if root:
             tree = read_tree(self.lines, self.index, root)
             self.index = tree.end
-            if found.root:
-                _copy_reasons(tree.root, found.root)
+            found.explained = tree.root
+
+    def _read_photon_reasons(self, found: Found) -> None:
+        start = self.index + 1
+        self._skip_section()
+        found.explanation = "\n".join(line.text for line in self.lines[start : self.index])
 
     def _read_bare(self) -> Found | None:
         line = self.lines[self.index]
@@ -223,15 +232,3 @@ def _has_adaptive_root(found: Found) -> bool:
 def _is_names_only(root: Draft) -> bool:
     """Whether this is Comet's extended explain, where no argument reveals a lost subquery."""
     return not checks.has_stages(root) and not any(node.detail for node in root.walk())
-
-
-def _copy_reasons(source: Draft, target: Draft) -> None:
-    kinds: defaultdict[str, tuple[list[Draft], list[Draft]]] = defaultdict(lambda: ([], []))
-    for side, root in enumerate((source, target)):
-        for node in root.walk(subqueries=True):
-            kinds[node.name][side].append(node)
-    for sources, targets in kinds.values():
-        # Counts differ where Comet has printed a reused exchange in full; then order tells nothing.
-        if len(sources) == len(targets):
-            for explained, node in zip(sources, targets, strict=True):
-                node.reasons = explained.reasons

@@ -38,7 +38,8 @@ def is_numbered(label: str) -> bool:
 
 
 def read_label(label: str, line: int, *, numbered: bool = False) -> Draft:
-    text, reasons = _split_reasons(without_marks(label))
+    text, hints = _split_notes(without_marks(label), " [COMET-INFO:")
+    text, reasons = _split_notes(text, " [COMET:")
     text = _without_statistics(text)
     number = None
     if numbered and (match := _NUMBER.search(text, max(0, len(text) - 100))):
@@ -51,6 +52,7 @@ def read_label(label: str, line: int, *, numbered: bool = False) -> Draft:
         line=line,
         number=int(number) if number and number.isdecimal() else None,
         reasons=reasons,
+        hints=hints,
         generated=label.startswith(("*", "^")),
     )
 
@@ -68,9 +70,9 @@ def _name_end(word: str, text: str) -> int:
     return match.end() if match else len(word)
 
 
-def _split_reasons(text: str) -> tuple[str, tuple[str, ...]]:
+def _split_notes(text: str, start: str) -> tuple[str, tuple[str, ...]]:
     # Comet joins reasons with commas, and reasons hold commas, so they stay one string.
-    text, _, reasons = text.partition(" [COMET-INFO")[0].partition(" [COMET:")
+    text, _, reasons = text.partition(start)
     reasons = reasons.removesuffix("]").strip()
     return text, (reasons,) if reasons else ()
 

@@ -8,6 +8,7 @@ from aqe_audit.errors import AuditError
 from aqe_audit.plan import ADAPTIVE, Capture, Node
 from aqe_audit.sources.text import checks, notes
 from aqe_audit.sources.text.draft import freeze
+from aqe_audit.sources.text.explained import with_comet_reasons, with_photon_reasons
 from aqe_audit.sources.text.finder import Found, find_plans
 from aqe_audit.sources.text.fragments import fold_fragments
 from aqe_audit.sources.text.limits import check_text
@@ -91,11 +92,17 @@ def _capture(initial: Found | None, final: Found, name: str, source: str) -> Cap
     return Capture(
         name=name,
         source=f"{source}:{min(final.line, (initial or final).line)}",
-        final=freeze(final.root) if final.root else None,
+        final=_with_reasons(freeze(final.root), final) if final.root else None,
         initial=_as_planned(freeze(initial.root)) if initial and initial.root else None,
         outcome="unfinished" if note else "finished",
         note=note,
     )
+
+
+def _with_reasons(plan: Node, found: Found) -> Node:
+    if found.explained is not None:
+        return with_comet_reasons(plan, freeze(found.explained))
+    return with_photon_reasons(plan, found.explanation) if found.explanation else plan
 
 
 def _note(initial: Found | None, final: Found) -> str | None:

@@ -1,0 +1,148 @@
+"""The blockers of one query, and of a whole report."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from aqe_audit.analysis.chains import Chain, cache_feeds
+from aqe_audit.analysis.facts import Facts
+from aqe_audit.analysis.outline import PlanStep
+from aqe_audit.analysis.ownership import Roots, find_owners
+from aqe_audit.analysis.remedies import remedies_of
+from aqe_audit.analysis.roots import Root, RootFinder, jvm_expressions
+from aqe_audit.analysis.rules import Observation
+from aqe_audit.analysis.writes import spark_write, written_format
+from aqe_audit.report import Blocker, Remedy, Report
+
+Places = dict[PlanStep, tuple[int, ...]]
+"""For a step, the indexes of the blockers that it belongs to."""
+
+
+def find_blockers(
+    facts: Facts, observations: Sequence[Observation], complete: bool
+) -> tuple[tuple[Blocker, ...], Places]:
+    engine = facts.engine
+    # An engine that converts stage by stage hasn't seen all of a plan that did not finish.
+    if engine is None or not (complete or engine.initial_plan == "native"):
+        return (), {}
+    finder = RootFinder(facts, engine)
+    owners = find_owners(facts, finder, dict(_fallen(finder, observations)))
+    for step in facts.final.steps:
+        if in_jvm := jvm_expressions(step, engine):
+            owners[step] = in_jvm
+    if write := spark_write(facts.final):
+        owners[write] = _of_write(finder, write, owners, facts)
+    made = {
+        root: Blocker(
+            kind=root.kind,
+            subject=root.subject,
+            reason=root.reason,
+            queries=(facts.capture.name,),
+            remedies=tuple(remedies_of(root, facts.capture, engine, finder.has_reasons)),
+            look_for=root.look_for,
+            in_jvm=root.in_jvm,
+        )
+        for root in dict.fromkeys(root for roots in owners.values() for root in roots)
+    }
+    keys = {root: blocker.key for root, blocker in made.items()}
+    held = {step: dict.fromkeys(keys[root] for root in roots) for step, roots in owners.items()}
+    counts = Counter(key for step, its in held.items() if step.on_spark for key in its)
+    blockers = _costliest_first(replace(b, operators=counts[b.key]) for b in merge(made.values()))
+    index = {blocker.key: number for number, blocker in enumerate(blockers)}
+    return blockers, {step: tuple(sorted(index[key] for key in its)) for step, its in held.items()}
+
+
+def _fallen(
+    finder: RootFinder, observations: Sequence[Observation]
+) -> Iterator[tuple[PlanStep, Roots]]:
+    """Operators that fell for a change that AQE made. Any other fall is told by its reasons."""
+    for seen in observations:
+        if seen.rule == "cache-stage-fallback":
+            scans = (scan for _, scan in cache_feeds(Chain(seen.operators, True)))
+            roots = tuple(dict.fromkeys(finder.cache(scan, seen.rule) for scan in scans))
+        elif seen.rule == "skew-split-fallback":
+            roots = (Root("skew-split", "skewed join", case=seen.rule, look_for=("Join",)),)
+        elif seen.rule == "join-switch-fallback":
+            root = Root("join-switch", "join strategy", case=seen.rule, look_for=("Join",))
+            roots = (finder.with_reason(root, seen.operators),)
+        elif seen.rule == "empty-input-fallback":
+            roots = (Root("operator", "empty input", case=seen.rule),)
+        else:
+            continue
+        yield from ((step, roots) for step in seen.operators)
+
+
+def _of_write(
+    finder: RootFinder, write: PlanStep, owners: dict[PlanStep, Roots], facts: Facts
+) -> Roots:
+    own = finder.write(write, written_format(write))
+    if facts.fallen_write is None or own.reason:
+        return (own,)
+    return next((owners[top] for top in facts.final.main.roots if top in owners), (own,))
+
+
+def summarise(report: Report) -> Report:
+    """Set the report's blockers from those of its entries. Doing it again changes nothing."""
+    seen = [blocker for entry in report.queries if not entry.stress for blocker in entry.blockers]
+    # A stress run repeats its query, so it adds only what the query would not show without it.
+    known = {blocker.key for blocker in seen}
+    seen += (b for e in report.queries if e.stress for b in e.blockers if b.key not in known)
+    blockers = (
+        replace(blocker, remedies=tuple(r for r in blocker.remedies if not r.failed))
+        for blocker in merge(seen)
+    )
+    return replace(report, blockers=_costliest_first(blockers))
+
+
+def merge(blockers: Iterable[Blocker]) -> list[Blocker]:
+    """One for each key, in the order in which they first come."""
+    groups: dict[Hashable, list[Blocker]] = {}
+    for blocker in blockers:
+        groups.setdefault(blocker.key, []).append(blocker)
+    return [_merged(group) for group in groups.values()]
+
+
+def _merged(group: Sequence[Blocker]) -> Blocker:
+    times = [blocker.time_ms for blocker in group if blocker.time_ms is not None]
+    bases = {blocker.time_basis for blocker in group if blocker.time_basis}
+    # The reason that names a setting tells the most.
+    reasons = sorted(filter(None, (b.reason for b in group)), key=lambda r: "spark." not in r)
+    return replace(
+        group[0],
+        reason=next(iter(reasons), None),
+        where=tuple(dict.fromkeys(place for blocker in group for place in blocker.where)),
+        queries=tuple(dict.fromkeys(name for blocker in group for name in blocker.queries)),
+        operators=sum(blocker.operators for blocker in group),
+        time_ms=sum(times) if times else None,
+        time_basis="shared" if "shared" in bases else next(iter(bases), None),
+        remedies=_merged_remedies(remedy for blocker in group for remedy in blocker.remedies),
+        look_for=tuple(dict.fromkeys(name for blocker in group for name in blocker.look_for)),
+    )
+
+
+def _merged_remedies(remedies: Iterable[Remedy]) -> tuple[Remedy, ...]:
+    """One that worked in any query worked. But one that changed any query's result failed."""
+    groups: dict[Hashable, list[Remedy]] = {}
+    for remedy in remedies:
+        groups.setdefault(tuple(sorted(remedy.settings.items())) or remedy.advice, []).append(
+            remedy
+        )
+    merged = []
+    for group in groups.values():
+        planned = [remedy.planned for remedy in group if remedy.planned is not None]
+        run = [remedy for remedy in group if remedy.proven is not None]
+        strictest = min if any(remedy.changes_results for remedy in group) else max
+        best = strictest(run, key=lambda remedy: bool(remedy.proven)) if run else group[0]
+        merged.append(replace(best, planned=any(planned) if planned else None))
+    return tuple(sorted(merged, key=lambda remedy: not remedy.settings))
+
+
+def _costliest_first(blockers: Iterable[Blocker]) -> tuple[Blocker, ...]:
+    def cost(blocker: Blocker) -> tuple[int, int, bool, int]:
+        time = -1 if blocker.time_ms is None else blocker.time_ms
+        return -time, -blocker.operators, blocker.kind == "write", -len(blocker.queries)
+
+    return tuple(
+        sorted(blockers, key=lambda blocker: (cost(blocker), blocker.kind, blocker.subject))
+    )

@@ -1,0 +1,67 @@
+"""The functions that a node's text calls."""
+
+import re
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from aqe_audit.engines.functions import is_built_in, sql_name
+
+# Spark prints a Python UDF as `name(arguments)#id`, and a lambda's name as `<lambda>`.
+_TOKEN = re.compile(r"(?P<name><lambda>|[\w.$#]*+)\(|\)(?P<id>#\d)?|[\w.$#]++")
+_DETAIL_READ = 20_000
+
+
+class _Call(NamedTuple):
+    name: str
+    inside: tuple[str, ...]
+    """The calls around it."""
+    has_id: bool
+    reads_a_column: bool
+
+
+def _calls(detail: str) -> Iterator[_Call]:
+    opened: list[re.Match[str]] = []
+    for token in _TOKEN.finditer(detail, 0, _DETAIL_READ):
+        if token["name"] is not None:
+            opened.append(token)
+        elif token[0].startswith(")") and opened and (call := opened.pop())["name"]:
+            inside = tuple(filter(None, (outer["name"] for outer in opened[-50:])))
+            reads_a_column = detail.find("#", call.end(), token.start()) >= 0
+            yield _Call(call["name"], inside, bool(token["id"]), reads_a_column)
+
+
+def python_udfs(operator: str, detail: str) -> list[str]:
+    """Their names, each once. A column that is named after a call, `sum(x)#7`, has an id too."""
+    lists_only_udfs = "EvalPython" in operator
+    names = [
+        call.name
+        for call in _calls(detail)
+        if call.has_id
+        and (
+            (call.reads_a_column and not (call.inside and is_built_in(call.name)))
+            or (lists_only_udfs and not call.inside)
+        )
+    ]
+    # A string with a lone bracket in it hides where a call ends.
+    first = _TOKEN.search(detail) if lists_only_udfs and not names else None
+    return [first["name"]] if first and first["name"] else list(dict.fromkeys(names))
+
+
+def only_udf(detail: str) -> str | None:
+    """A JVM UDF prints like any function, so it is named only if nothing else could be it."""
+    names = {c.name for c in _calls(detail) if c.reads_a_column and not is_built_in(c.name)}
+    return names.pop() if len(names) == 1 and "more fields" not in detail else None
+
+
+def called(detail: str) -> set[str]:
+    return {sql_name(call.name).lower() for call in _calls(detail)}
+
+
+def only_nested(detail: str, names: Collection[str]) -> set[str]:
+    """Those of the names that the text calls only within the arguments of another of them."""
+    outermost = {
+        sql_name(call.name).lower()
+        for call in _calls(detail)
+        if not any(sql_name(outer).lower() in names for outer in call.inside)
+    }
+    return called(detail).intersection(names) - outermost

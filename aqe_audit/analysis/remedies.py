@@ -1,0 +1,133 @@
+"""What ends a blocker: the settings that its reason names, the engine's table, or advice."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+
+from aqe_audit.analysis.roots import Root
+from aqe_audit.engines import Engine, remedies_for
+from aqe_audit.plan import Capture
+from aqe_audit.report import Remedy
+
+_DIFFERS = "results can differ from Spark's"
+_SAYS_IT_DIFFERS = re.compile(
+    r"not (fully |100% )?compatible|incompatible|may not handle|may differ"
+)
+# Words of a UDF's name, and built-in functions that often do the same.
+_BUILT_INS = {
+    "upper|uppercase": "upper",
+    "lower|lowercase": "lower",
+    "trim|strip": "trim",
+    "capitalize|capitalise|titlecase|initcap": "initcap",
+    "date": "to_date or date_format",
+    "timestamp|datetime|epoch": "to_timestamp or unix_timestamp",
+    "json": "get_json_object or from_json",
+    "url|domain|hostname": "parse_url",
+    "md5|sha|sha1|sha256|hash": "md5, sha2 or xxhash64",
+    "split|tokenize|tokenise": "split",
+    "concat": "concat_ws",
+    "replace": "replace or translate",
+    "regex|regexp": "regexp_extract",
+    "round": "round",
+    "length|len": "length or size",
+    "bucket|bucketize|categorize|categorise|classify": "when and otherwise",
+}
+_WORDS = re.compile(r"[A-Z]?[a-z0-9]+")
+
+
+def remedies_of(root: Root, capture: Capture, engine: Engine, has_reasons: bool) -> list[Remedy]:
+    """Least invasive first, with advice last."""
+    version = capture.environment.engine_version
+    found = [*_from_reason(root, engine), *remedies_for(root.case, engine, version)]
+    distinct: dict[object, Remedy] = {}
+    for remedy in not_in_force(found, capture.settings, engine):
+        distinct.setdefault(tuple(remedy.settings.items()) or remedy.advice, remedy)
+    if root.kind == "unknown":
+        return [
+            Remedy(advice=_how_to_get_reasons(capture, engine, has_reasons)),
+            *distinct.values(),
+        ]
+    advice = _advice(root, engine.title, any(remedy.settings for remedy in distinct.values()))
+    return [*distinct.values(), *([Remedy(advice=advice)] if advice else [])]
+
+
+def not_in_force(
+    remedies: Iterable[Remedy], settings: Mapping[str, str] | None, engine: Engine
+) -> tuple[Remedy, ...]:
+    """Settings that the query already ran under, by choice or by default, are no advice."""
+    if settings is None:
+        return tuple(remedies)
+    defaults = engine.launch.defaults if engine.launch else {}
+
+    def is_set(key: str, value: str) -> bool:
+        return settings.get(key, defaults.get(key, "")).strip().lower() == value.lower()
+
+    return tuple(
+        remedy
+        for remedy in remedies
+        if not (remedy.settings and all(is_set(*each) for each in remedy.settings.items()))
+    )
+
+
+def _from_reason(root: Root, engine: Engine) -> Iterator[Remedy]:
+    if not root.settings:
+        return
+    differs = bool(_SAYS_IT_DIFFERS.search(root.reason or "")) or any(
+        part in key for key, _ in root.settings for part in engine.changes_results
+    )
+    yield Remedy(
+        settings=dict(root.settings),
+        changes_results=differs,
+        gives_up=_DIFFERS if differs else None,
+    )
+
+
+def _advice(root: Root, engine: str, has_setting: bool) -> str | None:
+    if root.kind == "python-udf":
+        return _python_advice(root, engine)
+    if root.kind == "scan" and root.case:
+        return f"{engine} does not read these files itself. Store the data as Parquet."
+    if root.case == "empty-input-fallback":
+        return "Nothing is needed: no rows pass through these operators."
+    if has_setting or root.kind in ("write", "skew-split", "join-switch"):
+        return None
+    if root.kind == "scala-udf":
+        return f"{engine} has no native code for a Scala or Java UDF. Use built-in functions."
+    if root.kind == "expression":
+        if root.in_jvm:
+            return "If it takes much of the query's time, write it with other built-in functions."
+        return f"Use functions that {engine} supports, or compute it last, on fewer rows."
+    if root.kind == "cache":
+        return "Read the table from Parquet instead of caching it."
+    if root.case.startswith("source"):
+        return f"{engine} does not read this source. If it is large, store it as Parquet."
+    if root.kind == "setting":
+        return None
+    return "Change what the reason names, or accept these operators in a baseline."
+
+
+def _python_advice(root: Root, engine: str) -> str:
+    advice = f"{engine} does not run Python code. Write it with built-in functions"
+    words = [word.lower() for word in _WORDS.findall(root.subject)]
+    for names, built_in in _BUILT_INS.items():
+        if "EvalPython" in root.case and set(names.split("|")).intersection(words):
+            return f"{advice}: going by its name alone, {built_in} may do the same."
+    if root.case == "BatchEvalPython":
+        return f"{advice}. If you can't, a pandas UDF also runs on Spark, but is usually faster."
+    return f"{advice}, or filter and aggregate before it, so that it gets fewer rows."
+
+
+def _how_to_get_reasons(capture: Capture, engine: Engine, has_reasons: bool) -> str:
+    settings = capture.settings or {}
+    asked = engine.explain_provider and engine.explain_provider in settings.get(
+        "spark.sql.extendedExplainProviders", ""
+    )
+    is_log = capture.application is not None
+    is_live = not is_log and capture.environment.spark is not None
+    if has_reasons or asked or is_live:
+        return (
+            f"{engine.title} gave no reason for it. Take expressions out of the operator one by "
+            "one until it is native, to find the one at fault."
+        )
+    if is_log and engine.explain_provider and (capture.environment.spark or "") < "4":
+        return "Spark 3's event logs hold no reasons. Run the job with `aqe-audit run`."
+    return engine.reasons_in_logs if is_log else engine.reasons_in_text

@@ -1,0 +1,36 @@
+"""A query's write. It is never counted as an operator, but it can be native, and it can fall."""
+
+import re
+
+from aqe_audit.analysis.outline import Outline, PlanStep
+from aqe_audit.analysis.relations import FORMATS
+
+_WRITE = re.compile(
+    r"WriteFiles|IcebergWrite|AppendData\w*|Overwrite\w+|ReplaceData|WriteDelta|WriteToDataSourceV2"
+)
+_FORMAT = re.compile(rf"\b({'|'.join(FORMATS)})(?![a-z])", re.IGNORECASE | re.ASCII)
+_PATHS_AND_LISTS = re.compile(r"\[[^\]]*\]|[^\s/]*+/\S*")
+
+
+def native_write(plan: Outline) -> PlanStep | None:
+    native = (step for step in plan.main.steps if step.kind.native)
+    return next((step for step in native if "Write" in step.kind.spark_name), None)
+
+
+def spark_write(plan: Outline) -> PlanStep | None:
+    """A native write can carry a dummy of Spark's, and the noop format writes nothing."""
+    if native_write(plan) is not None:
+        return None
+    writes = (s for s in plan.main.steps if _WRITE.fullmatch(s.kind.spark_name))
+    return next((s for s in writes if not s.kind.native and "Noop" not in s.node.detail), None)
+
+
+def written_format(write: PlanStep) -> str:
+    """The command above a WriteFiles names the format."""
+    step: PlanStep | None = write
+    while step is not None:
+        name = " ".join(re.findall("[A-Z][a-z]+", step.node.name))
+        if found := _FORMAT.search(f"{_PATHS_AND_LISTS.sub('', step.node.detail[:2_000])} {name}"):
+            return FORMATS[found[1].lower()]
+        step = step.parent
+    return write.kind.spark_name

@@ -1,0 +1,82 @@
+"""The sentences that Comet writes, from the source of 0.12 and 1.0 and the jar of 1.2."""
+
+from aqe_audit.engines.table import ReasonPattern
+
+_START = r"(?:^|(?<=, )|(?<=\0))"
+_SET = r"[Ss]et spark\.[\w.]+=\w+"
+_NAMES = r"[a-z0-9_.]+(?=,|\0|$)(?:, [a-z0-9_.]+(?=,|\0|$))*"
+_DIFFERS = r"is not fully compatible with Spark[^\0]*?To enable it anyway, set spark\.comet"
+
+REASONS = (
+    ReasonPattern("nothing", r"For more information, refer to the Comet [\w ]+ \(\S+\)\.?"),
+    # Hints, from 1.0.
+    ReasonPattern(
+        "jvm-expression",
+        rf"A native implementation of (?P<subject>\w+) is available\. {_SET} to enable it\.",
+    ),
+    ReasonPattern("jvm-expression", rf"JVM codegen dispatcher: (?P<subject>{_NAMES})"),
+    # Settings.
+    ReasonPattern(
+        "setting",
+        r"(?:Expression support|Native support for operator \w+) is disabled\. "
+        rf"{_SET} to enable it\.",
+    ),
+    ReasonPattern(
+        "setting",
+        r"[\w.]+: spark\.comet\.exec\.scalaUDF\.codegen\.enabled=false; [\w ]+ back to Spark",
+        settings={"spark.comet.exec.scalaUDF.codegen.enabled": "true"},
+    ),
+    ReasonPattern(
+        "setting", "Comet Scan is not enabled", settings={"spark.comet.scan.enabled": "true"}
+    ),
+    # Scans.
+    ReasonPattern("format", r"Unsupported file format [\w.$@]+"),
+    ReasonPattern(
+        "scan",
+        r"(?:AQE )?Dynamic Partition Pruning (?:is not supported|requires Spark [\d.]+\+)",
+        "dynamic partition pruning",
+    ),
+    # Operators that only follow a neighbour.
+    ReasonPattern(
+        "follows-consumer",
+        r"[\w-]+ aggregate disabled: corresponding [\w-]+ aggregate cannot [\w ]+ incompatible",
+    ),
+    ReasonPattern(
+        "follows-input",
+        r"Comet aggregate that merges intermediate buffers requires [\w ]+\. "
+        rf"Incompatible aggregate function\(s\): (?:{_NAMES})?"
+        r"|Spark \w+ aggregate without Comet Partial requires [\w ]+ formats"
+        r"|Cannot perform native operation because input is not in Arrow format"
+        r"|Stage contains a scan with Dynamic Partition Pruning"
+        r"|[\w.]+ is disabled and child is not a Comet plan"
+        r"|Child [\w.]+ is a neither row-based or a Comet operator"
+        r"|No child operator",
+    ),
+    # Expressions.
+    ReasonPattern("expression", r"unsupported Spark aggregate function: (?P<subject>[\w.]+)"),
+    ReasonPattern(
+        "expression", r"aggregate (?P<subject>\w+)\([^\0]*? is not supported for window function"
+    ),
+    ReasonPattern("expression", r"Cast from [^\0]+? is not supported", "cast"),
+    ReasonPattern("expression", r"Static invoke expression: (?P<subject>\w+) is not supported"),
+    ReasonPattern(
+        "expression", rf"{_START}(?P<subject>[a-z][a-z0-9_]*) is not supported(?=,|\0|$)"
+    ),
+    ReasonPattern(
+        "expression",
+        rf"Regexp pattern [^\0]*? is not compatible with Spark\. {_SET} to allow it anyway\.",
+        "rlike|regexp_replace",
+    ),
+    ReasonPattern(
+        "expression",
+        rf"Comet is not compatible with Spark for case conversion [\w -]+\. {_SET} [\w ]+\.",
+        "upper|lower",
+    ),
+    ReasonPattern("operator", rf"\w+Exec {_DIFFERS}\.operator\.\w+\.allowIncompatible=true\."),
+    ReasonPattern(
+        "expression",
+        rf"{_START}(?![\0, ])[^\0]*? {_DIFFERS}"
+        r"\.expression\.(?P<subject>\w+)\.allowIncompatible=true\.",
+    ),
+    ReasonPattern("expression", rf"{_START}(?P<subject>[\w.]+): codegen dispatch: [^\0]*"),
+)

@@ -1,0 +1,100 @@
+"""Blockers and their remedies. Field names are the JSON keys: only add, with defaults."""
+
+import re
+from typing import Literal
+
+from msgspec import Struct
+
+BlockerKind = Literal[
+    "python-udf",
+    "scala-udf",
+    "expression",
+    "operator",
+    "scan",
+    "write",
+    "cache",
+    "skew-split",
+    "join-switch",
+    "setting",
+    "unknown",
+]
+
+# What differs between two queries with one cause, and reasons that add nothing to the subject.
+_PARTICULARS = re.compile(
+    r"[(\[].*|\S*#\d+\w*| for input .*|^[\w ]+ is not supported$|^Native support for operator .*"
+)
+
+
+class Timing(Struct, frozen=True):
+    """Medians without and with a remedy. Not `conclusive` means: within the noise."""
+
+    before_ms: float
+    after_ms: float
+    conclusive: bool
+    before_samples: tuple[float, ...] = ()
+    after_samples: tuple[float, ...] = ()
+
+
+class Remedy(Struct, frozen=True, kw_only=True):
+    """Settings that may end a blocker or a finding, or, with no settings, only `advice`."""
+
+    settings: dict[str, str] = {}
+    proven: bool | None = None
+    timing: Timing | None = None
+    advice: str | None = None
+    gives_up: str | None = None
+    restart: bool = False
+    """The settings are only read when the session starts."""
+    last_resort: bool = False
+    """Only recommended where no other remedy helps."""
+    note: str | None = None
+    """Why it is not proven, why it was not tried, or what the proof could not check."""
+    planned: bool | None = None
+    """Whether it helped when the query was planned again with it. Null if that wasn't tried."""
+    changes_results: bool = False
+    """The query may return other results with it. `gives_up` says so too."""
+
+    @property
+    def failed(self) -> bool:
+        """Whether it was tried and did not help. Running counts for more than planning."""
+        return (self.planned if self.proven is None else self.proven) is False
+
+
+class Blocker(Struct, frozen=True, kw_only=True):
+    """The thing to change, so that the operators that it keeps on Spark can run natively."""
+
+    kind: BlockerKind
+    subject: str
+    """What the user calls it: a UDF's or function's name, a file format, a table, a setting."""
+    reason: str | None = None
+    """The engine's own words for the root cause."""
+    where: tuple[str, ...] = ()
+    """`file:line` in the user's SQL or Python. Empty where the source can't tell."""
+    queries: tuple[str, ...] = ()
+    operators: int = 0
+    """Counted operators that it keeps on Spark. One above two blockers counts for both."""
+    time_ms: int | None = None
+    time_basis: Literal["measured", "shared"] | None = None
+    remedies: tuple[Remedy, ...] = ()
+    in_jvm: bool = False
+    """The operator is native, but it hands this expression or UDF back to the JVM."""
+    look_for: tuple[str, ...] = ()
+    """Its names in Spark's plans: a Catalyst class, a function, a UDF or a table."""
+
+    @property
+    def key(self) -> tuple[str, str, bool, str]:
+        """Equal for the same blocker in two queries. One operator can have several causes."""
+        cause = _PARTICULARS.sub("", self.reason or "") if self.kind == "operator" else ""
+        return self.kind, self.subject, self.in_jvm, cause
+
+
+class Recommendation(Struct, frozen=True, kw_only=True):
+    """The smallest set of settings that made the most operators native."""
+
+    settings: dict[str, str]
+    spark_before: int
+    spark_after: int
+    """Operators on Spark across all queries, without and with the settings."""
+    gives_up: tuple[str, ...] = ()
+    note: str | None = None
+    checked_by: Literal["running", "planning"] = "running"
