@@ -85,10 +85,12 @@ def _advice(root: Root, engine: str, has_setting: bool) -> str | None:
     if root.kind == "python-udf":
         return _python_advice(root, engine)
     if root.kind == "scan" and root.case:
-        return f"{engine} does not read these files itself. Store the data as Parquet."
+        return "For a native scan, store the data as Parquet."
+    if root.kind == "write" and not has_setting:
+        return "Nothing is needed: the query beneath a write can be native without it."
     if root.case == "empty-input-fallback":
         return "Nothing is needed: no rows pass through these operators."
-    if has_setting or root.kind in ("write", "skew-split", "join-switch"):
+    if has_setting or root.kind in ("setting", "skew-split", "join-switch"):
         return None
     if root.kind == "scala-udf":
         return f"{engine} has no native code for a Scala or Java UDF. Use built-in functions."
@@ -100,8 +102,6 @@ def _advice(root: Root, engine: str, has_setting: bool) -> str | None:
         return "Read the table from Parquet instead of caching it."
     if root.case.startswith("source"):
         return f"{engine} does not read this source. If it is large, store it as Parquet."
-    if root.kind == "setting":
-        return None
     return "Change what the reason names, or accept these operators in a baseline."
 
 

@@ -92,7 +92,7 @@ COMET = Engine(
     ),
     remedies=(
         KnownRemedy(("cache-stage-fallback",), Remedy(settings=_CONVERT_STAGE), before="1.1"),
-        KnownRemedy(("cache-stage-fallback",), Remedy(advice="Comet 1.1 or later"), before="1.1"),
+        KnownRemedy(("cache-stage-fallback",), Remedy(advice="Upgrade to Comet 1.1 or later."), before="1.1"),
         KnownRemedy(
             ("never-native-cache",),
             Remedy(

@@ -79,25 +79,33 @@ def conf_lines(recommendation: Recommendation) -> list[str]:
     return [f"{k} {v}".replace("\\", "\\\\") for k, v in recommendation.settings.items()]
 
 
-def benefit(recommendation: Recommendation) -> list[str]:
+def effect(recommendation: Recommendation) -> str:
     before, after = recommendation.spark_before, recommendation.spark_after
-    effect = f"Operators on Spark across all queries: {before:,} → {after:,}."
+    return (
+        f"Checked by {recommendation.checked_by} the workload: "
+        f"operators on Spark go from {before:,} to {after:,}."
+    )
+
+
+def benefit(recommendation: Recommendation) -> list[str]:
     told = (
-        effect if recommendation.settings else None,
+        effect(recommendation) if recommendation.settings else None,
         *(f"Trade-off: {cost}." for cost in recommendation.gives_up),
         recommendation.note,
     )
     return list(filter(None, told))
 
 
-def describe(finding: Finding) -> list[str]:
+def describe(finding: Finding, *, beside_blockers: bool = False) -> list[str]:
+    """Blockers already give the engine's reasons, and the remedies that were not run."""
     lines = [finding.message or finding.rule]
     if finding.causes:
         lines.append(f"Cause: {', '.join(map(phrases.cause, finding.causes))}")
     if finding.operators:
         lines.append(f"Operators: {listed(changes(finding), 12)}")
-    lines += (f"The engine says: {reason}" for reason in phrases.reasons(finding))
-    for remedy in finding.remedies:
+    if not beside_blockers:
+        lines += (f"The engine says: {reason}" for reason in phrases.reasons(finding))
+    for remedy in (r for r in finding.remedies if not beside_blockers or r.proven is not None):
         lines.append(f"{proof(remedy)}: {phrases.flags(remedy)}")
         measured = [phrases.timing(remedy.timing)] if remedy.timing else []
         lines += (f"  {remark}" for remark in (*measured, *caveats(remedy)))

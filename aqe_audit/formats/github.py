@@ -1,13 +1,22 @@
-"""GitHub workflow commands, which show as annotations at a query's file and line."""
+"""GitHub workflow commands, which show as annotations at a blocker's or a query's line."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
-from aqe_audit.formats import phrases
-from aqe_audit.formats.details import describe, locate, problem_text, status, why_incomplete
+from aqe_audit.formats import blockers, phrases
+from aqe_audit.formats.details import (
+    benefit,
+    conf_lines,
+    describe,
+    locate,
+    problem_text,
+    status,
+    why_incomplete,
+)
 from aqe_audit.report import Entry, Report
 
 _LEVELS = ("error", "warning", "notice")
+_BLOCKERS_NAMED = 10
 _TOOL = "aqe-audit"
 
 
@@ -21,6 +30,7 @@ class _Annotation(NamedTuple):
 def render(report: Report) -> str:
     """Errors come first, the gate's answer before them: a step shows only its first few."""
     found = [*_about_the_run(report)]
+    found += _about_blockers(report)
     found += (note for entry in report.queries for note in _about_entry(entry, report))
     found.sort(key=lambda annotation: _LEVELS.index(annotation.level))
     # Every line is a command, because the runner looks for `##[...]` anywhere in other lines.
@@ -30,13 +40,35 @@ def render(report: Report) -> str:
 def _about_the_run(report: Report) -> Iterator[_Annotation]:
     gate = report.gate
     totals, *remarks = phrases.summary(report)
-    answer = [totals, *gate.blockers, *gate.failures, *remarks, *gate.notes]
+    top = [f"{blockers.title(b)}: {blockers.cost(b)}" for b in report.blockers[:_BLOCKERS_NAMED]]
+    answer = [totals, *top, *gate.blockers, *gate.failures, *remarks, *gate.notes]
     yield _Annotation("error" if gate.exit_code else "notice", _TOOL, answer)
     level = "error" if gate.exit_code > 1 else "warning"
     for problem in report.problems:
         yield _Annotation(level, f"{_TOOL}: could not audit", [problem_text(problem)])
+    if recommendation := report.recommendation:
+        lines = [*benefit(recommendation), *conf_lines(recommendation)]
+        yield _Annotation("notice", f"{_TOOL}: for spark-defaults.conf", lines)
     if gate.fixed:
         yield _Annotation("notice", f"{_TOOL}: fixed since the baseline", list(gate.fixed))
+
+
+def _about_blockers(report: Report) -> Iterator[_Annotation]:
+    """One on each of a blocker's lines, or else on the first query that has it."""
+    sources: dict[Hashable, str] = {}
+    levels: dict[Hashable, str] = {}
+    for entry in report.queries:
+        for index, finding in enumerate(entry.findings):
+            for blocker in blockers.of_finding(entry, index):
+                sources.setdefault(blocker.key, entry.source)
+                if phrases.is_open(finding) and blockers.explains(report, entry, finding):
+                    levels[blocker.key] = "warning"
+                elif blocker.in_jvm and finding.ignored is None:
+                    levels[blocker.key] = "notice"
+    for blocker in (blocker for blocker in report.blockers if blocker.key in levels):
+        lines = list(blockers.describe([blocker]))
+        for place in blocker.where or [sources[blocker.key]]:
+            yield _Annotation(levels[blocker.key], blockers.title(blocker), lines, place)
 
 
 def _about_entry(entry: Entry, report: Report) -> Iterator[_Annotation]:
@@ -51,9 +83,15 @@ def _about_entry(entry: Entry, report: Report) -> Iterator[_Annotation]:
         yield annotate(status(entry, report) == "incomplete", entry.verdict, reasons)
     if entry.gate_failures:
         yield annotate(True, "worse than its baseline", list(entry.gate_failures))
-    for finding in entry.findings:
-        if finding.fails_gate or phrases.is_open(finding):
-            yield annotate(finding.fails_gate, finding.rule, describe(finding))
+    for index, finding in enumerate(entry.findings):
+        is_new = phrases.is_open(finding) and not blockers.explains(report, entry, finding)
+        if finding.fails_gate or is_new:
+            causes = blockers.of_finding(entry, index)
+            lines = [line for blocker in causes for line in blockers.describe([blocker])]
+            first, *rest = describe(finding, beside_blockers=bool(causes))
+            annotation = annotate(finding.fails_gate, finding.rule, [first, *lines, *rest])
+            place = next((place for blocker in causes for place in blocker.where), entry.source)
+            yield annotation._replace(source=place)
 
 
 def _command(annotation: _Annotation) -> str:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from aqe_audit.formats import phrases
+from aqe_audit.formats import blockers, phrases
 from aqe_audit.formats.details import (
     Status,
     benefit,
@@ -35,7 +35,13 @@ def render(report: Report) -> str:
     for total, result in _TOTALS.items():
         totals[total] = str(sum(case.find(result) is not None for case in cases))
     root = Element("testsuites", totals)
-    SubElement(root, "testsuite", totals).extend(cases)
+    suite = SubElement(root, "testsuite", totals)
+    if report.blockers:
+        properties = SubElement(suite, "properties")
+        for number, group in enumerate(blockers.groups(report.blockers), 1):
+            text = "\n".join(map(phrases.plain, blockers.describe(group)))
+            SubElement(properties, "property", name=f"blocker.{number}", value=text)
+    suite.extend(cases)
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
 
@@ -61,8 +67,9 @@ def _entry_lines(entry: Entry) -> Iterator[str]:
     yield f"Reference plan: {entry.reference or 'none'}"
     yield from filter(None, (phrases.stress_condition(entry), entry.note, phrases.failure(entry)))
     yield from entry.gate_failures
+    yield from blockers.describe_all(entry.blockers)
     for finding in entry.findings:
-        yield from ("", _title(finding), *describe(finding))
+        yield from ("", _title(finding), *describe(finding, beside_blockers=bool(entry.blockers)))
 
 
 def _title(finding: Finding) -> str:
@@ -80,6 +87,7 @@ def _gate_case(report: Report) -> Element:
     gate = report.gate
     reasons = [*gate.blockers, *gate.failures]
     lines = [*reasons, *phrases.summary(report), *(f"Fixed: {f}" for f in gate.fixed), *gate.notes]
+    lines += blockers.describe_all(report.blockers)
     if report.recommendation:
         lines += ["", *benefit(report.recommendation), *conf_lines(report.recommendation)]
     result = {0: None, 1: "failure"}.get(gate.exit_code, "error")

@@ -1,15 +1,16 @@
 """Markdown for a pull request or a step summary: the answer, a table, what needs action."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from aqe_audit.formats import details, phrases
-from aqe_audit.report import Entry, Finding, Recommendation, Remedy, Report
+from aqe_audit.formats import blockers, details, phrases
+from aqe_audit.formats.markdown_text import code, code_list, escaped, fence_for
+from aqe_audit.report import Blocker, Entry, Finding, Recommendation, Remedy, Report
 from aqe_audit.wording import counted
 
 # Bytes for each part. Together they stay under GitHub's 65,536 for a comment.
-_LIST_ROOM, _TABLE_ROOM, _DETAILS_ROOM, _ENTRY_ROOM = 2_500, 13_000, 30_000, 8_000
-_LONGEST_TEXT = 500
+_LIST_ROOM, _TABLE_ROOM, _DETAILS_ROOM, _ENTRY_ROOM = 2_500, 13_000, 22_000, 8_000
+_BLOCKERS_ROOM = 8_000
+_BLOCKERS_IN_A_GROUP = 8
 
 _MARKS: dict[details.Status, str] = {
     "incomplete": "❌",
@@ -19,26 +20,21 @@ _MARKS: dict[details.Status, str] = {
     "accepted": "➖",
     "passes": "✅",
 }
-_MARKUP = re.compile(r"[\\`*_\[\]<>&|~#]")
-_BLOCK_START = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-+=]))")
-# Mentions, references, commit ids, links, emoji and formulas. GitHub and GitLab find these after
-# backslashes are gone, so only a code span stops them.
-_LIVE_WORD = re.compile(
-    r"[@$]|[#!~%&]\w|://|www\.|:[\w+-]+:|\bgh-\d|\b[0-9a-f]{7,40}\b", re.IGNORECASE
-)
 
 
 def render(report: Report) -> str:
     gate = report.gate
-    totals, *remarks = phrases.summary(report)
+    _, *remarks = phrases.summary(report)
     entries = sorted(
         report.queries, key=lambda e: details.STATUSES.index(details.status(e, report))
     )
     problems = [details.problem_text(problem) for problem in report.problems]
     blocks = (
         f"## {'❌' if gate.exit_code else '✅'} aqe-audit: {phrases.outcome(report)}",
-        _text(totals.removesuffix(phrases.outcome(report))) + _builds(report),
+        escaped(phrases.totals(report)) + _builds(report),
+        escaped(phrases.answer(report)) if phrases.lets_through(report) else "",
         _bullets("", [*gate.blockers, *gate.failures]),
+        _blockers(report),
         _table(entries, report),
         _bullets("### Not audited\n\n", problems),
         _bullets("### Costliest findings\n\n", [details.hotspot_text(h) for h in report.hotspots]),
@@ -51,11 +47,42 @@ def render(report: Report) -> str:
 
 
 def _builds(report: Report) -> str:
-    return f" {_text(phrases.headline(report))}." if report.queries else ""
+    return f" {escaped(phrases.headline(report))}." if report.queries else ""
 
 
 def _needs_action(entry: Entry, report: Report) -> bool:
-    return details.status(entry, report) not in ("accepted", "passes")
+    state = details.status(entry, report)
+    if state == "warning" and not entry.gate_failures:
+        return any(_is_shown(report, entry, finding) for finding in entry.findings)
+    return state not in ("accepted", "passes")
+
+
+def _is_shown(report: Report, entry: Entry, finding: Finding) -> bool:
+    is_new = phrases.is_open(finding) and not blockers.explains(report, entry, finding)
+    return finding.fails_gate or is_new
+
+
+def _blockers(report: Report) -> str:
+    groups = enumerate(blockers.groups(report.blockers), 1)
+    lines = [line for number, group in groups for line in _group(f"{number}. ", group)]
+    kept = _fit_lines(lines, _BLOCKERS_ROOM, lambda rest: counted(rest, "more line"))
+    return f"### {blockers.HEADING}\n\n{kept}\n\n### Queries" if lines else ""
+
+
+def _group(marker: str, group: Sequence[Blocker]) -> Iterator[str]:
+    indent = " " * len(marker)
+    for blocker in group[:_BLOCKERS_IN_A_GROUP]:
+        place = f" at {code_list(blocker.where)}" if blocker.where else ""
+        facts = f"{blockers.cost(blocker)}, in {escaped(blockers.spread(blocker))}"
+        start = marker if blocker is group[0] else f"\n{indent}"
+        yield f"{start}**{escaped(blockers.title(blocker))}**{place}: {facts}"
+        if (said := blockers.reason(blocker)) and not blockers.adds_nothing(blocker):
+            yield f"{indent}- {escaped(said)}"
+    if rest := len(group[_BLOCKERS_IN_A_GROUP:]):
+        yield f"\n{indent}And {rest:,} more with the same remedy."
+    for remedy in group[0].remedies:
+        what = (code if remedy.settings else escaped)(phrases.flags(remedy))
+        yield f"{indent}- {what} {escaped(' '.join(blockers.remarks(remedy)))}".rstrip()
 
 
 def _table(entries: Sequence[Entry], report: Report) -> str:
@@ -74,11 +101,11 @@ def _row(entry: Entry, report: Report) -> str:
     times = f" ×{entry.count:,}" if entry.count > 1 else ""
     cells = (
         f"{_MARKS[state]} {state}",
-        _code(phrases.label(entry, report)) + times,
+        code(phrases.label(entry, report)) + times,
         entry.verdict,
         phrases.share(entry),
         entry.reference or "none",
-        _code_list(list(rules)),
+        code_list(list(rules)),
     )
     return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
 
@@ -103,38 +130,40 @@ def _section(entry: Entry, report: Report) -> str:
         *details.why_incomplete(entry),
         *entry.gate_failures,
     )
-    lines = [f"### {mark} {_code(phrases.label(entry, report))} in {_code(entry.source)}"]
-    lines += (f"\n{_text(remark)}" for remark in remarks if remark)
-    for finding in entry.findings:
-        if finding.fails_gate or phrases.is_open(finding):
-            lines += _finding(finding)
+    lines = [f"### {mark} {code(phrases.label(entry, report))} in {code(entry.source)}"]
+    lines += (f"\n{escaped(remark)}" for remark in remarks if remark)
+    for index, finding in enumerate(entry.findings):
+        if _is_shown(report, entry, finding):
+            lines += _finding(finding, blockers.of_finding(entry, index) if report.blockers else [])
     return _fit_lines(lines, _ENTRY_ROOM, lambda rest: counted(rest, "more line"))
 
 
-def _finding(finding: Finding) -> Iterator[str]:
-    standing = _text(phrases.severity_text(finding))
-    yield f"\n{_code(finding.rule)} ({standing}): {_text(finding.message)}\n"
+def _finding(finding: Finding, causes: Sequence[Blocker]) -> Iterator[str]:
+    standing = escaped(phrases.severity_text(finding))
+    yield f"\n{code(finding.rule)} ({standing}): {escaped(finding.message)}\n"
+    if causes:
+        yield f"- **Blockers:** {code_list([blockers.title(blocker) for blocker in causes])}"
     if finding.causes:
-        yield f"- **Cause:** {_code_list([phrases.cause(cause) for cause in finding.causes])}"
+        yield f"- **Cause:** {code_list([phrases.cause(cause) for cause in finding.causes])}"
     if finding.operators:
-        yield f"- **Operators:** {_code_list(details.changes(finding))}"
-    for reason in phrases.reasons(finding):
-        yield f"- **The engine says:** {_text(reason)}"
-    for remedy in finding.remedies:
+        yield f"- **Operators:** {code_list(details.changes(finding))}"
+    for reason in () if causes else phrases.reasons(finding):
+        yield f"- **The engine says:** {escaped(reason)}"
+    for remedy in (r for r in finding.remedies if not causes or r.proven is not None):
         yield from _remedy(remedy)
 
 
 def _remedy(remedy: Remedy) -> Iterator[str]:
-    what = _code(phrases.flags(remedy)) if remedy.settings else _text(phrases.flags(remedy))
+    what = code(phrases.flags(remedy)) if remedy.settings else escaped(phrases.flags(remedy))
     yield f"- **{details.proof(remedy)}:** {what}"
     measured = [phrases.timing(remedy.timing)] if remedy.timing else []
-    yield from (f"  - {_text(remark)}" for remark in (*measured, *details.caveats(remedy)))
+    yield from (f"  - {escaped(remark)}" for remark in (*measured, *details.caveats(remedy)))
 
 
 def _recommendation(recommendation: Recommendation) -> str:
     every = [phrases.plain(line) for line in details.conf_lines(recommendation)]
     lines = "\n".join(kept := _fit(every, _LIST_ROOM))
-    fence = _fence(lines, 3)
+    fence = fence_for(lines, 3)
     conf = f"For `spark-defaults.conf`:\n\n{fence}properties\n{lines}\n{fence}" if every else ""
     if rest := len(every) - len(kept):
         conf += _left_out(counted(rest, "more setting"))
@@ -143,7 +172,7 @@ def _recommendation(recommendation: Recommendation) -> str:
 
 
 def _bullets(heading: str, sentences: Sequence[str]) -> str:
-    lines = [f"- {_text(sentence)}" for sentence in sentences]
+    lines = [f"- {escaped(sentence)}" for sentence in sentences]
     return heading + _fit_lines(lines, _LIST_ROOM, lambda rest: f"{rest:,} more") if lines else ""
 
 
@@ -166,36 +195,3 @@ def _fit(pieces: Iterable[str], room: int) -> list[str]:
 
 def _left_out(what: str) -> str:
     return f"\n\n*Left out for size: {what}. `--format html` has everything.*"
-
-
-def _clip(text: str) -> str:
-    text = phrases.plain(text)
-    return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…"
-
-
-def _text(text: str) -> str:
-    words = (
-        _span(word) if _LIVE_WORD.search(word) else _MARKUP.sub(r"\\\g<0>", word)
-        for word in _clip(text).split()
-    )
-    return _BLOCK_START.sub(r"\1\\", " ".join(words))
-
-
-def _code(text: str) -> str:
-    return _span(_clip(text) or " ")
-
-
-def _code_list(texts: Sequence[str], most: int = 8) -> str:
-    more = f" and {len(texts) - most} more" if len(texts) > most else ""
-    return ", ".join(map(_code, texts[:most])) + more
-
-
-def _span(text: str) -> str:
-    fence = _fence(text, 1)
-    padding = " " if "`" in text else ""
-    return f"{fence}{padding}{text}{padding}{fence}"
-
-
-def _fence(text: str, shortest: int) -> str:
-    """More backticks than any run of them in the text."""
-    return "`" * max([shortest, *(len(run) + 1 for run in re.findall("`+", text))])

@@ -22,6 +22,8 @@ SYMBOLS: dict[Verdict, str] = {
 _UNPRINTABLE = re.compile(
     r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
+_STRICTER = "--fail-on warning fails on those"
+_CHECKED = ("regressed", "partial", "native")
 _STRESS_CONDITIONS = {
     "sort-merge": "its tables were too large to broadcast",
     "skew-split": "its join keys were skewed",
@@ -174,11 +176,36 @@ def outcome(report: Report) -> str:
     return words[min(max(report.gate.exit_code, 0), 2)]
 
 
+def totals(report: Report) -> str:
+    return f"{tally([e for e in queries(report) if not e.stress]) or 'Nothing was audited'}."
+
+
+def answer(report: Report) -> str:
+    """The gate's outcome. A pass says what it let through."""
+    judged = [e for e in queries(report) if not e.stress and e.verdict in _CHECKED]
+    on_spark = sum(entry.coverage.final.spark for entry in judged)
+    if report.gate.exit_code or not on_spark:
+        return outcome(report)
+    total = counted(sum(entry.coverage.final.total for entry in judged), "operator")
+    if not lets_through(report):
+        return f"The gate passed. {on_spark:,} of {total} ran on Spark, in accepted findings."
+    return f"The gate passed, but {on_spark:,} of {total} ran on Spark; {_STRICTER}."
+
+
+def lets_through(report: Report) -> bool:
+    """Whether it passed with operators on Spark that no baseline or ignore accepts."""
+    return not report.gate.exit_code and any(
+        rule_named(finding.rule).holds_spark_operators and is_open(finding)
+        for entry in queries(report)
+        for finding in entry.findings
+    )
+
+
 def summary(report: Report) -> list[str]:
     """The closing lines: totals with the gate's answer, then what this report did not see."""
     plain_runs = [entry for entry in queries(report) if not entry.stress]
     stressed = [entry for entry in queries(report) if entry.stress]
-    lines = [f"{tally(plain_runs) or 'Nothing was audited'}. {outcome(report)}"]
+    lines = [f"{totals(report)} {answer(report)}"]
     if stressed:
         lines.append(f"Under --stress: {tally(stressed)}.")
     if caches(report):

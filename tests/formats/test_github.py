@@ -45,11 +45,12 @@ def test_a_finding_points_at_its_file_and_line():
     found = annotations(reports.red())[1]
     assert (found["level"], found["file"], found["line"]) == ("error", "sql/sales.sql", "7")
     assert found["title"] == "group-by: cache-stage-fallback"
-    assert found["message"].splitlines()[1:4] == [
-        "Cause: TableCacheQueryStage of sales",
-        "Operators: CometHashAggregate → HashAggregate ×2",
-        "The engine says: TableCacheQueryStage is not supported",
+    assert found["message"].splitlines()[1:3] == [
+        "cached table sales: 2 operators, in group-by",
+        "  The engine says: TableCacheQueryStage is not supported",
     ]
+    assert "Cause: TableCacheQueryStage of sales" in found["message"]
+    assert "Operators: CometHashAggregate → HashAggregate ×2" in found["message"]
 
 
 @pytest.mark.parametrize("source", ["logs/app-1.zstd", "hdfs://namenode:8020", "a.sql:0", ""])
@@ -60,7 +61,7 @@ def test_a_source_without_a_line_is_named_in_the_message(source):
 
 
 def test_errors_come_before_warnings_and_notices():
-    assert levels(reports.everything()) == ["error"] * 4 + ["warning"] * 2 + ["notice"]
+    assert levels(reports.everything()) == ["error"] * 4 + ["warning"] * 2 + ["notice"] * 2
 
 
 def test_a_finding_that_does_not_fail_the_gate_is_a_warning():

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from markupsafe import Markup
 
-from aqe_audit.formats import details, phrases
+from aqe_audit.formats import blockers, details, phrases
+from aqe_audit.formats.html.blockers import blocker_list
 from aqe_audit.formats.html.markup import Content, badge, bullets, tag
 from aqe_audit.formats.html.plans import plans
 from aqe_audit.formats.html.plot import plot
@@ -33,6 +34,7 @@ def section(entry: Entry, report: Report, anchor: str, *, is_open: bool) -> Mark
         "div",
         tag("dl", facts, class_="facts"),
         tag("div", told, class_=f"callout {tone}") if told else None,
+        blocker_list(entry.blockers) if entry.blockers and len(report.queries) > 1 else None,
         (_finding(entry, index, anchor, report) for index in range(len(entry.findings))),
         plans(entry, anchor, [_tone(finding, report) for finding in entry.findings]),
         class_="body",
@@ -81,7 +83,7 @@ def _finding(entry: Entry, index: int, anchor: str, report: Report) -> Markup:
     more: Content = (_evidence(finding), bullets(map(_remedy, finding.remedies), "remedies"))
     rule = RULES.get(finding.rule)
     meaning = (tag("p", rule.meaning), tag("p", rule.action)) if rule else None
-    if tone == "quiet":
+    if tone == "quiet" or (tone == "warn" and blockers.explains(report, entry, finding)):
         more = _folded("Details", more, meaning)
     elif meaning:
         more = (more, _folded("What this rule means", meaning))

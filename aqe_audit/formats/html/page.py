@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 from aqe_audit import __version__
 from aqe_audit.formats import details, phrases
+from aqe_audit.formats.html.blockers import blocker_section
 from aqe_audit.formats.html.entry import section
 from aqe_audit.formats.html.markup import Content, bullets, tag
 from aqe_audit.formats.html.summary import summary
@@ -49,14 +50,15 @@ def _asset(name: str) -> Markup:
 
 def _header(report: Report) -> Markup:
     gate, outcome = report.gate, phrases.outcome(report)
-    totals, *remarks = phrases.summary(report)
+    _, *remarks = phrases.summary(report)
     symbol, tone = ("✘", "bad") if gate.exit_code else ("✔", "good")
     answer = tag(
         "div",
         tag("h1", tag("span", f"{symbol} ", aria_hidden="true"), outcome),
-        tag("p", totals.removesuffix(outcome), class_="totals"),
+        tag("p", phrases.totals(report), class_="totals"),
+        tag("p", phrases.answer(report)) if phrases.lets_through(report) else None,
         bullets([*gate.blockers, *gate.failures]),
-        class_=f"answer {tone}",
+        class_=f"answer {'warn' if phrases.lets_through(report) else tone}",
     )
     return tag(
         "header",
@@ -67,6 +69,8 @@ def _header(report: Report) -> Markup:
 
 
 def _about_the_run(report: Report) -> Iterator[Content]:
+    if report.blockers:
+        yield blocker_section(report.blockers)
     problems = [details.problem_text(problem) for problem in report.problems]
     for title, sentences in (
         ("Not audited", problems),

@@ -64,6 +64,7 @@ def _filters(counts: Mapping[details.Status, int]) -> Markup:
 def _words(entry: Entry) -> Iterator[str]:
     """What the filter finds beyond the row's own text."""
     yield from entry.tables
+    yield from (blocker.subject for blocker in entry.blockers)
     yield from entry.adaptations
     yield from dict.fromkeys(op.now for finding in entry.findings for op in finding.operators)
 

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 from aqe_audit.formats import phrases
+from aqe_audit.formats.blockers import explains, of_finding
 from aqe_audit.formats.terminal import trees
 from aqe_audit.formats.terminal.page import STYLES, Page, text_of
 from aqe_audit.report import Entry, Finding, Remedy, Report, rule_named
@@ -32,7 +33,9 @@ def show_findings(page: Page, report: Report, entries: Sequence[Entry], verbose:
         Item(entry, index, phrases.label(entry, report))
         for entry in entries
         for index, finding in enumerate(entry.findings)
-        if verbose or phrases.is_open(finding) or finding.rule == "task-retries"
+        if verbose
+        or finding.rule == "task-retries"
+        or (phrases.is_open(finding) and not explains(report, entry, finding))
     ]
     items.sort(
         key=lambda i: (_URGENCY[i.finding.severity], i.entry.kind == "cache", bool(i.entry.stress))
@@ -47,7 +50,14 @@ def show_findings(page: Page, report: Report, entries: Sequence[Entry], verbose:
         _show(page, first)
         if others:
             _show_like_it(page, others)
-        _show_remedies(page, first, advised, len(others) > 0)
+        if verbose or not _remedied_above(report, first):
+            _show_remedies(page, first, advised, len(others) > 0)
+
+
+def _remedied_above(report: Report, item: Item) -> bool:
+    """Whether the blockers have its remedies. They leave out what failed or was not tried."""
+    was_tried = any(r.proven is not None or r.note for r in item.finding.remedies)
+    return bool(report.blockers and of_finding(item.entry, item.index)) and not was_tried
 
 
 def _same_action(item: Item) -> Hashable:

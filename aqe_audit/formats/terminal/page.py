@@ -1,7 +1,7 @@
 """Lines for a terminal. Text is never read as markup, and control characters are spelled out."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -58,6 +58,14 @@ class Page:
             self._lines.append(left + Text(" " * max(room, 3)) + right)
 
     def table(self, rows: Sequence[Sequence[Text]], indent: int = 0, shrink: int = 0) -> None:
+        self._lines += self.aligned(rows, indent, shrink)
+
+    def add(self, line: Text) -> None:
+        self._lines.append(line)
+
+    def aligned(
+        self, rows: Sequence[Sequence[Text]], indent: int = 0, shrink: int = 0
+    ) -> Iterator[Text]:
         """Aligned columns. If they don't fit, the column `shrink` gives way, then the first."""
         widths = [max(cell.cell_len for cell in column) for column in zip(*rows, strict=True)]
         for index in (shrink, 0):
@@ -68,7 +76,7 @@ class Page:
             cells = [_fitted(cell, width) for cell, width in zip(row, widths, strict=True) if width]
             line = Text(" " * indent) + Text("   ").join(cells)
             line.rstrip()
-            self._lines.append(line)
+            yield line
 
     def render(self) -> str:
         while self._lines and not self._lines[-1].plain:

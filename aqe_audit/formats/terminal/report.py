@@ -6,13 +6,17 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from aqe_audit.formats import phrases
+from aqe_audit.formats.blockers import explains
 from aqe_audit.formats.terminal import trees
+from aqe_audit.formats.terminal.blockers import show_blockers
+from aqe_audit.formats.terminal.closing import show_closing, show_recommendation
 from aqe_audit.formats.terminal.findings import show_findings, where
 from aqe_audit.formats.terminal.page import STYLES, Page, text_of
-from aqe_audit.report import Entry, Recommendation, Report
+from aqe_audit.report import Entry, Report
 from aqe_audit.wording import counted, listed
 
 _EVERY_ROW = 30
+_ROWS_BESIDE_BLOCKERS = 8
 _NOTES_SHOWN = 10
 _HOTSPOTS_SHOWN = 15
 
@@ -20,11 +24,17 @@ _HOTSPOTS_SHOWN = 15
 def render_report(page: Page, report: Report, verbose: bool, top: int | None) -> None:
     if report.queries:
         page.line((phrases.headline(report), "bold"))
+    if report.blockers:
+        page.prose(phrases.totals(report))
+        show_blockers(page, report.blockers, verbose)
     if report.applications > 1 and report.hotspots:
         _hotspots(page, report)
     queries, caches = phrases.queries(report), phrases.caches(report)
     shown = _worth_a_row(queries, verbose, top)
     caches = [cache for cache in caches if verbose or _needs_action(cache)][: top or _EVERY_ROW]
+    brief = bool(report.blockers) and not (verbose or top or report.cold_warm)
+    if brief and len(queries) + len(caches) > _ROWS_BESIDE_BLOCKERS:
+        shown, caches = ([e for e in each if _says_more(report, e)] for each in (shown, caches))
     page.gap()
     if shown or caches:
         mixed = len({phrases.engine(entry.environment) for entry in queries}) > 1
@@ -32,18 +42,32 @@ def render_report(page: Page, report: Report, verbose: bool, top: int | None) ->
     if len(shown) < len(queries):
         rest = Counter(entry.verdict for entry in queries) - Counter(e.verdict for e in shown)
         parts = ", ".join(f"{number:,} {verdict}" for verdict, number in rest.items())
-        page.line((f"  … and {parts} ({'--top' if top else '-v'} shows more)", "dim"))
+        more = f"  … and {parts} ({'--top' if top else '-v'} shows more)"
+        page.line((more if shown or caches or not brief else "-v lists each query.", "dim"))
     _incomplete(page, report, shown, verbose)
     show_findings(page, report, [*(shown if top else queries), *caches], verbose)
     for entry in (*shown, *caches) if verbose else ():
         _plans(page, report, entry)
     if report.recommendation:
-        _recommendation(page, report.recommendation)
-    _closing(page, report)
+        show_recommendation(page, report.recommendation)
+    show_closing(page, report)
 
 
 def _needs_action(entry: Entry) -> bool:
     return bool(entry.gate_failures) or any(map(phrases.is_open, entry.findings))
+
+
+def _says_more(report: Report, entry: Entry) -> bool:
+    """Whether there is anything to know of it beyond the blockers."""
+    return (
+        entry.verdict in ("regressed", "failed", "unchecked")
+        or bool(entry.gate_failures)
+        or any(
+            finding.fails_gate
+            or (phrases.is_open(finding) and not explains(report, entry, finding))
+            for finding in entry.findings
+        )
+    )
 
 
 def _worth_a_row(queries: Sequence[Entry], verbose: bool, top: int | None) -> list[Entry]:
@@ -73,6 +97,8 @@ def _row(entry: Entry, report: Report, with_engine: bool) -> list[Text]:
         remarks.append(", ".join(counted(number, noun) for noun, number in counts.items()))
     if entry.provoked is False:
         remarks.append("not triggered")
+    failing = (f.rule for f in findings if f.fails_gate and explains(report, entry, f))
+    remarks += (f"{rule} fails the gate" for rule in dict.fromkeys(failing))
     if findings and not _needs_action(entry):
         remarks.append("in the baseline" if findings[0].baselined else "ignored")
         style = "dim"
@@ -125,46 +151,3 @@ def _plans(page: Page, report: Report, entry: Entry) -> None:
     page.prose(" · ".join([*facts, *filter(None, [entry.note])]), "dim")
     trees.full_plan(page, "planned", entry.plans.reference)
     trees.full_plan(page, "ran" if entry.complete else "last plan", entry.plans.final)
-
-
-def _recommendation(page: Page, recommendation: Recommendation) -> None:
-    page.gap()
-    page.line(("For spark-defaults.conf", "bold"))
-    before, after = recommendation.spark_before, recommendation.spark_after
-    page.prose(
-        f"Checked by running the workload: operators on Spark go from {before:,} to {after:,}."
-    )
-    page.gap()
-    for key, value in recommendation.settings.items():
-        page.line("  ", (f"{key} {value}", "cyan"))
-    page.gap()
-    for trade_off in recommendation.gives_up:
-        page.prose(f"Trade-off: {trade_off}.", "dim")
-    if recommendation.note:
-        page.prose(recommendation.note, "yellow")
-
-
-def _closing(page: Page, report: Report) -> None:
-    gate = report.gate
-    page.gap()
-    for fixed in gate.fixed:
-        page.prose(f"✔ Fixed since the baseline: {fixed}", "green")
-    if gate.fixed:
-        page.prose("Run with --update-baseline to save that in the baseline.", "dim")
-    for failure in gate.failures:
-        page.prose(f"✘ {failure}", "red")
-    # Those that stop the gate go to standard error.
-    for problem in report.problems if gate.exit_code != 2 else ():
-        page.prose(f"? {problem.message}", "yellow")
-    first, *rest = phrases.summary(report)
-    page.prose(first, "bold green" if report.passed else "bold")
-    for line in (*rest, *_adapted(report), *gate.notes):
-        page.prose(line, "dim")
-
-
-def _adapted(report: Report) -> list[str]:
-    """Coalescing happens nearly always, so it is left to -v."""
-    plain = (entry for entry in phrases.queries(report) if not entry.stress)
-    changes = Counter(name for entry in plain for name in entry.adaptations if name != "coalesce")
-    parts = [f"{name} in {counted(number, 'query')}" for name, number in changes.items()]
-    return [f"AQE adapted: {', '.join(parts)}."] if parts else []

@@ -1,0 +1,124 @@
+"""How every format words a blocker. Those that the same remedies end are shown together."""
+
+from collections.abc import Hashable, Iterator, Sequence
+
+from aqe_audit.formats import phrases
+from aqe_audit.report import Blocker, BlockerKind, Entry, Finding, Remedy, Report, rule_named
+from aqe_audit.wording import counted, listed
+
+HEADING = "What keeps work on Spark"
+
+_TITLES: dict[BlockerKind, str] = {
+    "python-udf": "Python UDF {}",
+    "scala-udf": "Scala or Java UDF {}",
+    "scan": "{} scan",
+    "write": "{} write",
+    "cache": "cached table {}",
+    "setting": "setting {}",
+    "join-switch": "join whose strategy AQE changed",
+    "unknown": "{}, cause unknown",
+}
+
+
+def groups(blockers: Sequence[Blocker]) -> list[list[Blocker]]:
+    """In the order of each group's costliest blocker."""
+    grouped: dict[Hashable, list[Blocker]] = {}
+    for blocker in blockers:
+        remedies = tuple(
+            (phrases.flags(r), r.planned, r.proven, r.timing) for r in blocker.remedies
+        )
+        grouped.setdefault(remedies or blocker.key, []).append(blocker)
+    return list(grouped.values())
+
+
+def title(blocker: Blocker) -> str:
+    return _TITLES.get(blocker.kind, "{}").format(blocker.subject)
+
+
+def cost(blocker: Blocker) -> str:
+    """Writes and expressions in the JVM may keep no counted operator on Spark."""
+    if blocker.in_jvm:
+        held = "runs in the JVM"
+    else:
+        held = counted(blocker.operators, "operator") if blocker.operators else "runs on Spark"
+    return held if blocker.time_ms is None else f"{phrases.duration(blocker.time_ms)}, {held}"
+
+
+def spread(blocker: Blocker) -> str:
+    """The query's name, or how many there are."""
+    queries = blocker.queries
+    return queries[0] if len(queries) == 1 else counted(len(queries), "query")
+
+
+def reason(blocker: Blocker) -> str | None:
+    return f"The engine says: {blocker.reason}" if blocker.reason else None
+
+
+def adds_nothing(blocker: Blocker) -> bool:
+    """Whether the engine's reason only repeats the title or the remedy."""
+    keys = (key for remedy in blocker.remedies for key in remedy.settings)
+    if blocker.kind in ("python-udf", "cache") or blocker.in_jvm:
+        return True
+    text = blocker.reason or ""
+    if any(remedy.changes_results for remedy in blocker.remedies):
+        return False
+    return text.startswith("Unsupported file format") or any(key in text for key in keys)
+
+
+def tried(remedy: Remedy) -> str | None:
+    if remedy.proven is not None:
+        return "Tried by running: " + ("it works." if remedy.proven else "it does not work.")
+    if remedy.planned is not None:
+        return "Tried by planning: " + ("it works." if remedy.planned else "it does not work.")
+    return None
+
+
+def remarks(remedy: Remedy) -> list[str]:
+    """What to know about a remedy with settings."""
+    told = (
+        tried(remedy),
+        f"{phrases.timing(remedy.timing)}." if remedy.timing else None,
+        remedy.advice if remedy.settings else None,
+        remedy.gives_up and f"Trade-off: {remedy.gives_up}.",
+        "It must be set before the session starts." if remedy.restart else None,
+        remedy.note,
+    )
+    return list(filter(None, told))
+
+
+def best_remedies(blocker: Blocker) -> list[Remedy]:
+    """The one set of settings to try first, and the advice."""
+    with_settings = [remedy for remedy in blocker.remedies if remedy.settings]
+    with_settings.sort(key=lambda r: (not r.proven, not r.planned))
+    return [*with_settings[:1], *(remedy for remedy in blocker.remedies if not remedy.settings)]
+
+
+def describe(group: Sequence[Blocker]) -> Iterator[str]:
+    """Plain lines, for the formats that have no markup."""
+    for blocker in group:
+        place = f" at {listed(blocker.where)}" if blocker.where else ""
+        yield f"{title(blocker)}{place}: {cost(blocker)}, in {listed(blocker.queries)}"
+        yield from (f"  {said}" for said in [reason(blocker)] if said)
+    for remedy in group[0].remedies:
+        yield f"  {'Try: ' * bool(remedy.settings)}{phrases.flags(remedy)}"
+        yield from (f"    {remark}" for remark in remarks(remedy))
+
+
+def describe_all(blockers: Sequence[Blocker]) -> list[str]:
+    lines = [line for group in groups(blockers) for line in describe(group)]
+    return ["", HEADING, *lines] if lines else []
+
+
+def of_finding(entry: Entry, index: int) -> list[Blocker]:
+    """The blockers that the operators of an entry's finding belong to."""
+    rows = (row for row in entry.plans.final if row.finding == index)
+    numbers = sorted({number for row in rows for number in row.blockers})
+    return [entry.blockers[number] for number in numbers if number < len(entry.blockers)]
+
+
+def explains(report: Report, entry: Entry, finding: Finding) -> bool:
+    """Whether the report's blockers say all that this finding would."""
+    if not (report.blockers and entry.blockers and rule_named(finding.rule).never_native):
+        return False
+    proven = [r.settings for blocker in report.blockers for r in blocker.remedies if r.proven]
+    return all(remedy.settings in proven for remedy in finding.remedies if remedy.proven)

@@ -1,0 +1,71 @@
+"""The blockers on a terminal: a row for each, and beneath each group of rows what ends them."""
+
+from collections.abc import Sequence
+
+from rich.text import Text
+
+from aqe_audit.formats import blockers, phrases
+from aqe_audit.formats.terminal.page import Page, text_of
+from aqe_audit.report import Blocker
+from aqe_audit.wording import counted, listed
+
+_GROUPS_SHOWN = 12
+_ROWS_SHOWN = 8
+_PLACES_SHOWN = 4
+_REASON_LENGTH = 300
+_INDENT = 4
+
+
+def show_blockers(page: Page, found: Sequence[Blocker], verbose: bool) -> None:
+    every = blockers.groups(found)
+    groups = every[: None if verbose else _GROUPS_SHOWN]
+    shown = [group[: None if verbose else _ROWS_SHOWN] for group in groups]
+    cells = [
+        _cells(blocker, str(number) if blocker is rows[0] else "")
+        for number, rows in enumerate(shown, 1)
+        for blocker in rows
+    ]
+    lines = page.aligned(cells, shrink=3)
+    page.gap()
+    page.line((blockers.HEADING, "bold"))
+    for group, rows in zip(groups, shown, strict=True):
+        for blocker in rows:
+            page.add(next(lines))
+            _show_details(page, blocker, verbose)
+        if rest := len(group) - len(rows):
+            page.prose(f"… and {rest:,} more with the same remedy (-v)", "dim", _INDENT)
+        _show_remedies(page, group[0], verbose)
+    if rest := sum(map(len, every[len(groups) :])):
+        page.prose(f"… and {counted(rest, 'more blocker')} (-v)", "dim", _INDENT)
+    remedies = [remedy for blocker in found for remedy in blocker.remedies if remedy.settings]
+    if remedies and not any(blockers.tried(remedy) or remedy.note for remedy in remedies):
+        page.prose("These settings were not tried. `aqe-audit run --prove` tries them.", "dim")
+
+
+def _cells(blocker: Blocker, number: str) -> list[Text]:
+    return [
+        text_of((number.ljust(_INDENT), "dim"), (blockers.title(blocker), "bold")),
+        text_of(*blocker.where[:1]),
+        text_of(blockers.cost(blocker)),
+        text_of((f"in {blockers.spread(blocker)}", "dim")),
+    ]
+
+
+def _show_details(page: Page, blocker: Blocker, verbose: bool) -> None:
+    if others := blocker.where[1:]:
+        page.prose(f"Also at {listed(others, 99 if verbose else _PLACES_SHOWN)}.", "", _INDENT)
+    if verbose and len(blocker.queries) > 1:
+        page.prose(f"In {listed(blocker.queries, 30)}.", "dim", _INDENT)
+    if (said := blockers.reason(blocker)) and (verbose or not blockers.adds_nothing(blocker)):
+        cut = not verbose and len(said) > _REASON_LENGTH
+        page.prose(f"{said[:_REASON_LENGTH]}…" if cut else said, "dim", _INDENT)
+
+
+def _show_remedies(page: Page, blocker: Blocker, verbose: bool) -> None:
+    remedies = blocker.remedies if verbose else blockers.best_remedies(blocker)
+    for number, remedy in enumerate(remedies):
+        if remedy.settings:
+            page.line(" " * _INDENT, "or " * bool(number), (phrases.flags(remedy), "cyan"))
+        else:
+            page.prose(phrases.flags(remedy), indent=_INDENT)
+        page.prose(" ".join(blockers.remarks(remedy)), "dim", _INDENT)
