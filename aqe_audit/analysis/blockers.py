@@ -10,7 +10,8 @@ from aqe_audit.analysis.facts import Facts
 from aqe_audit.analysis.outline import PlanStep
 from aqe_audit.analysis.ownership import Roots, find_owners
 from aqe_audit.analysis.remedies import remedies_of
-from aqe_audit.analysis.roots import Root, RootFinder, jvm_expressions
+from aqe_audit.analysis.root_finder import RootFinder
+from aqe_audit.analysis.roots import Root, jvm_expressions
 from aqe_audit.analysis.rules import Observation
 from aqe_audit.analysis.writes import spark_write, written_format
 from aqe_audit.report import Blocker, Remedy, Report

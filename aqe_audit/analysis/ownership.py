@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping
 
 from aqe_audit.analysis.facts import Facts
 from aqe_audit.analysis.outline import PlanStep
-from aqe_audit.analysis.roots import Root, RootFinder
+from aqe_audit.analysis.root_finder import RootFinder
+from aqe_audit.analysis.roots import Root
 
 Roots = tuple[Root, ...]
 

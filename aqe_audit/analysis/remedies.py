@@ -46,7 +46,9 @@ def remedies_of(root: Root, capture: Capture, engine: Engine, has_reasons: bool)
             Remedy(advice=_how_to_get_reasons(capture, engine, has_reasons)),
             *distinct.values(),
         ]
-    advice = _advice(root, engine.title, any(remedy.settings for remedy in distinct.values()))
+    has_setting = any(remedy.settings for remedy in distinct.values())
+    is_advised = len(distinct) > 0 and not has_setting
+    advice = None if is_advised else _advice(root, engine.title, has_setting)
     return [*distinct.values(), *([Remedy(advice=advice)] if advice else [])]
 
 
@@ -102,7 +104,8 @@ def _advice(root: Root, engine: str, has_setting: bool) -> str | None:
         return "Read the table from Parquet instead of caching it."
     if root.case.startswith("source"):
         return f"{engine} does not read this source. If it is large, store it as Parquet."
-    return "Change what the reason names, or accept these operators in a baseline."
+    what = "Change what the reason names" if root.reason else f"{engine} cannot run it: avoid it"
+    return f"{what}, or accept these operators in a baseline."
 
 
 def _python_advice(root: Root, engine: str) -> str:

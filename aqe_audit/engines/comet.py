@@ -92,7 +92,9 @@ COMET = Engine(
     ),
     remedies=(
         KnownRemedy(("cache-stage-fallback",), Remedy(settings=_CONVERT_STAGE), before="1.1"),
-        KnownRemedy(("cache-stage-fallback",), Remedy(advice="Upgrade to Comet 1.1 or later."), before="1.1"),
+        KnownRemedy(
+            ("cache-stage-fallback",), Remedy(advice="Upgrade to Comet 1.1 or later."), before="1.1"
+        ),
         KnownRemedy(
             ("never-native-cache",),
             Remedy(
@@ -137,6 +139,7 @@ COMET = Engine(
         KnownRemedy(
             ("source LocalTableScan",), _on("spark.comet.exec.localTableScan.enabled"), since="0.12"
         ),
+        KnownRemedy(("pruning",), Remedy(advice="Upgrade to Comet 0.16 or later."), before="0.16"),
         KnownRemedy(("scan JSON",), _converting("json", _SCAN_COST)),
         KnownRemedy(("scan CSV",), _converting("csv", _SCAN_COST)),
         KnownRemedy(("scan Text",), _converting("text", _SCAN_COST), since="1.2"),
@@ -145,11 +148,14 @@ COMET = Engine(
     reasons=REASONS,
     changes_results=("allowIncompatible", "caseConversion", "SafetyCheck", "strictFloatingPoint"),
     unread_formats=("JSON", "CSV", "ORC", "Text", "Avro", "XML", "Hive"),
+    # Comet can lose the reason of a join that has a broadcast side.
     lacks={
-        "CartesianProduct": None,
-        "BroadcastNestedLoopJoin": "0.17",
-        "Generate": "0.13",
-        "Sample": "1.0",
+        r"(CartesianProduct)\b": None,
+        r"(BroadcastNestedLoopJoin)\b": "0.17",
+        r"(BroadcastHashJoin) .*\b(ExistenceJoin)\b": "1.2",
+        r"(BroadcastHashJoin) .*\b(LeftAnti), BuildRight": "0.16",
+        r"(Generate)\b": "0.13",
+        r"(Sample)\b": "1.0",
     },
     explain_provider=_EXPLAIN,
     reasons_in_logs=(

@@ -32,9 +32,8 @@ REASONS = (
     # Scans.
     ReasonPattern("format", r"Unsupported file format [\w.$@]+"),
     ReasonPattern(
-        "scan",
+        "pruning",
         r"(?:AQE )?Dynamic Partition Pruning (?:is not supported|requires Spark [\d.]+\+)",
-        "dynamic partition pruning",
     ),
     # Operators that only follow a neighbour.
     ReasonPattern(

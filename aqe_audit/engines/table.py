@@ -11,7 +11,7 @@ from aqe_audit.report import Remedy
 class KnownRemedy(Struct, frozen=True):
     """A remedy on engine versions from `since` up to `before`.
 
-    A case is a rule, `scan FORMAT`, `source NODE` or `write FORMAT`.
+    A case is a rule, `pruning`, `scan FORMAT`, `source NODE` or `write FORMAT`.
     """
 
     cases: tuple[str, ...]
@@ -27,7 +27,7 @@ Meaning = Literal[
     "scala-udf",
     "setting",
     "format",
-    "scan",
+    "pruning",
     "operator",
     "follows-input",
     "follows-consumer",
@@ -123,7 +123,10 @@ class Engine(Struct, frozen=True, kw_only=True, eq=False):
     unread_formats: tuple[str, ...] = ()
     """File formats that it does not scan natively."""
     lacks: dict[str, str | None] = {}
-    """Spark operators that it cannot run, with the version from which it can."""
+    """Patterns for the operators that it cannot run, with the version from which it can.
+
+    A pattern is matched against name and arguments. Its groups, joined, name the blocker.
+    """
     explain_provider: str | None = None
     """The class for `spark.sql.extendedExplainProviders` that prints its reasons."""
     reasons_in_logs: str = "Run the query with `aqe-audit run` to get the engine's reason."
