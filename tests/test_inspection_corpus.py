@@ -68,3 +68,12 @@ def test_rapids_without_aqe_never_regresses():
     report = inspect([str(PUBLIC / "eventlog-gpu-dsv1.zstd")])
     assert {entry.verdict for entry in report.queries} == {"native", "partial"}
     assert report.queries[0].environment.engine_version == "22.04.0"
+
+
+@each("wrapped/reasons.eventlog.zstd", "wrapped/photon-udf.txt")
+def test_blockers_hold_the_listed_words(path):
+    expected = json.loads((path.parent / "expected.json").read_text())[path.name]
+    report = inspect([str(path)])
+    told = " ".join(f"{blocker.subject} {blocker.reason}" for blocker in report.blockers).lower()
+    assert report.queries[0].verdict == expected["verdict"]
+    assert [word for word in expected["blockers"] if word.lower() not in told] == []

@@ -41,7 +41,11 @@ def jvm_expressions(step: PlanStep, engine: Engine) -> tuple[Root, ...]:
     detail = step.node.detail
     nested = only_nested(detail, {sql_name(hint.subject).lower() for hint in hints})
 
-    def is_at_fault(name: str) -> bool:
+    with_setting = {sql_name(hint.subject).lower() for hint in hints if hint.settings}
+
+    def adds_one(name: str) -> bool:
+        if name in with_setting:
+            return False
         if is_built_in(name):
             return name.isidentifier() and not is_internal(name) and name not in nested
         return not detail or (name not in nested and name in called(detail))
@@ -49,7 +53,7 @@ def jvm_expressions(step: PlanStep, engine: Engine) -> tuple[Root, ...]:
     return tuple(
         replace(_function(step, hint), in_jvm=True)
         for hint in hints
-        if hint.settings or is_at_fault(sql_name(hint.subject).lower())
+        if hint.settings or adds_one(sql_name(hint.subject).lower())
     )
 
 

@@ -24,9 +24,11 @@ def flatten(
     if facts.reference is None:
         return Plans(final=_rows(final, {}, {}, marks, blockers))
     reference, pairing = _shown(facts.reference.outline), facts.reference.pairing
+    before = {step: partner for step in final if (partner := facts.partner(step))}
+    after = {**pairing.after, **{partner: step for step, partner in before.items()}}
     return Plans(
-        reference=_rows(reference, pairing.after, final, {}, {}),
-        final=_rows(final, pairing.before, reference, marks, blockers),
+        reference=_rows(reference, after, final, {}, {}),
+        final=_rows(final, before, reference, marks, blockers),
     )
 
 

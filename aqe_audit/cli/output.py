@@ -114,13 +114,13 @@ def complain(cause: str, next_step: str = "") -> None:
         say(next_step)
 
 
-def complain_of(problems: Sequence[Problem], blockers: Sequence[str] = ()) -> None:
+def complain_of(problems: Sequence[Problem], unchecked: Sequence[str] = ()) -> None:
     for problem in problems[:_PROBLEMS_SHOWN]:
         complain(problem.message, problem.next_step)
     if len(problems) > _PROBLEMS_SHOWN:
         say(f"… and {len(problems) - _PROBLEMS_SHOWN:,} more, which --format json lists.")
-    if blockers:
-        complain(blockers[0], " ".join(blockers[1:]))
+    if unchecked:
+        complain(unchecked[0], " ".join(unchecked[1:]))
 
 
 @contextmanager

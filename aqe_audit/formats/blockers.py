@@ -27,7 +27,9 @@ def groups(blockers: Sequence[Blocker]) -> list[list[Blocker]]:
         remedies = tuple(
             (phrases.flags(r), r.planned, r.proven, r.timing) for r in blocker.remedies
         )
-        grouped.setdefault(remedies or blocker.key, []).append(blocker)
+        # What to do about these is in each one's own reason.
+        stands_alone = blocker.kind in ("operator", "expression") or not remedies
+        grouped.setdefault(blocker.key if stands_alone else remedies, []).append(blocker)
     return list(grouped.values())
 
 
@@ -90,7 +92,8 @@ def best_remedies(blocker: Blocker) -> list[Remedy]:
     """The one set of settings to try first, and the advice."""
     with_settings = [remedy for remedy in blocker.remedies if remedy.settings]
     with_settings.sort(key=lambda r: (not r.proven, not r.planned))
-    return [*with_settings[:1], *(remedy for remedy in blocker.remedies if not remedy.settings)]
+    advice = [remedy for remedy in blocker.remedies if not remedy.settings]
+    return [*with_settings[:1], *advice[:1]]
 
 
 def describe(group: Sequence[Blocker]) -> Iterator[str]:

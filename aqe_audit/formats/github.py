@@ -61,7 +61,8 @@ def _about_blockers(report: Report) -> Iterator[_Annotation]:
         for index, finding in enumerate(entry.findings):
             for blocker in blockers.of_finding(entry, index):
                 sources.setdefault(blocker.key, entry.source)
-                if phrases.is_open(finding) and blockers.explains(report, entry, finding):
+                is_told_here = phrases.is_open(finding) and not finding.fails_gate
+                if is_told_here and blockers.explains(report, entry, finding):
                     levels[blocker.key] = "warning"
                 elif blocker.in_jvm and finding.ignored is None:
                     levels[blocker.key] = "notice"

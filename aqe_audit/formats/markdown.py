@@ -32,7 +32,7 @@ def render(report: Report) -> str:
     blocks = (
         f"## {'❌' if gate.exit_code else '✅'} aqe-audit: {phrases.outcome(report)}",
         escaped(phrases.totals(report)) + _builds(report),
-        escaped(phrases.answer(report)) if phrases.lets_through(report) else "",
+        escaped(phrases.left_on_spark(report)) if phrases.lets_through(report) else "",
         _bullets("", [*gate.blockers, *gate.failures]),
         _blockers(report),
         _table(entries, report),
@@ -75,7 +75,7 @@ def _group(marker: str, group: Sequence[Blocker]) -> Iterator[str]:
         place = f" at {code_list(blocker.where)}" if blocker.where else ""
         facts = f"{blockers.cost(blocker)}, in {escaped(blockers.spread(blocker))}"
         start = marker if blocker is group[0] else f"\n{indent}"
-        yield f"{start}**{escaped(blockers.title(blocker))}**{place}: {facts}"
+        yield f"{start}**{code(blockers.title(blocker))}**{place}: {facts}"
         if (said := blockers.reason(blocker)) and not blockers.adds_nothing(blocker):
             yield f"{indent}- {escaped(said)}"
     if rest := len(group[_BLOCKERS_IN_A_GROUP:]):

@@ -22,7 +22,6 @@ SYMBOLS: dict[Verdict, str] = {
 _UNPRINTABLE = re.compile(
     r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
-_STRICTER = "--fail-on warning fails on those"
 _CHECKED = ("regressed", "partial", "native")
 _STRESS_CONDITIONS = {
     "sort-merge": "its tables were too large to broadcast",
@@ -182,22 +181,33 @@ def totals(report: Report) -> str:
 
 def answer(report: Report) -> str:
     """The gate's outcome. A pass says what it let through."""
-    judged = [e for e in queries(report) if not e.stress and e.verdict in _CHECKED]
-    on_spark = sum(entry.coverage.final.spark for entry in judged)
-    if report.gate.exit_code or not on_spark:
+    if lets_through(report):
+        return f"The gate passed, but {left_on_spark(report)}"
+    if report.gate.exit_code or not (accepted := _on_spark(report)):
         return outcome(report)
-    total = counted(sum(entry.coverage.final.total for entry in judged), "operator")
-    if not lets_through(report):
-        return f"The gate passed. {on_spark:,} of {total} ran on Spark, in accepted findings."
-    return f"The gate passed, but {on_spark:,} of {total} ran on Spark; {_STRICTER}."
+    return f"The gate passed. {accepted} ran on Spark, in accepted findings."
+
+
+def left_on_spark(report: Report) -> str:
+    return f"{_on_spark(report)} ran on Spark; --fail-on warning fails on those."
+
+
+def _on_spark(report: Report) -> str:
+    counts = [e.coverage.final for e in queries(report) if not e.stress and e.verdict in _CHECKED]
+    spark, total = sum(c.spark for c in counts), sum(c.total for c in counts)
+    return f"{spark:,} of {counted(total, 'operator')}" if spark else ""
 
 
 def lets_through(report: Report) -> bool:
     """Whether it passed with operators on Spark that no baseline or ignore accepts."""
-    return not report.gate.exit_code and any(
-        rule_named(finding.rule).holds_spark_operators and is_open(finding)
-        for entry in queries(report)
-        for finding in entry.findings
+    return (
+        not report.gate.exit_code
+        and bool(_on_spark(report))
+        and any(
+            rule_named(finding.rule).holds_spark_operators and is_open(finding)
+            for entry in queries(report)
+            for finding in entry.findings
+        )
     )
 
 

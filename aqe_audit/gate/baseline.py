@@ -14,7 +14,7 @@ from aqe_audit.errors import AuditError
 from aqe_audit.files import write_atomically
 from aqe_audit.gate.joins import Joins, joins_of
 from aqe_audit.plan import Environment, Phase, Stress
-from aqe_audit.report import Entry, Finding, Report, rule_named
+from aqe_audit.report import WRITE, Entry, Finding, Operator, Report, rule_named
 
 BASELINE_SCHEMA = 1
 
@@ -66,7 +66,11 @@ class _Header(Struct):
 
 
 def families(finding: Finding) -> Counter[str]:
-    return Counter(operator.family for operator in finding.operators)
+    return Counter(operator.family for operator in _counted(finding))
+
+
+def _counted(finding: Finding) -> list[Operator]:
+    return [operator for operator in finding.operators if operator.family != WRITE]
 
 
 def record_of(entry: Entry, cold_warm: bool) -> Record:
@@ -79,7 +83,7 @@ def record_of(entry: Entry, cold_warm: bool) -> Record:
             on_spark -= families(finding) if chain else Counter()
         elif chain or finding.severity != "info":
             accepted.append(AcceptedFinding(finding.rule, dict(sorted(families(finding).items()))))
-            fallen += sum(operator.was is not None for operator in finding.operators) * chain
+            fallen += sum(operator.was is not None for operator in _counted(finding)) * chain
     return Record(
         identity=entry.identity,
         name=entry.name,

@@ -20,11 +20,11 @@ def judge(report: Report, policy: Policy, baseline: Baseline | None = None) -> R
     )
     entries = tuple(_with_failures(entry, policy) for entry in matched.entries)
     failures = _failures(entries, policy, baseline is not None)
-    blockers = _blockers(report, policy)
-    code = 2 if blockers else exit_code(policy, report.problems, failed=bool(failures))
+    unchecked = _why_unchecked(report, policy)
+    code = 2 if unchecked else exit_code(policy, report.problems, failed=bool(failures))
     if code == 0:
-        blockers = _unused_settings(report, policy, None if baseline is None else matched.known)
-        code = 2 if blockers else 0
+        unchecked = _unused_settings(report, policy, None if baseline is None else matched.known)
+        code = 2 if unchecked else 0
     idle = [
         f"An ignore matches nothing: {ignore}."
         for ignore in policy.ignores
@@ -33,7 +33,7 @@ def judge(report: Report, policy: Policy, baseline: Baseline | None = None) -> R
     gate = GateResult(
         exit_code=code,
         failures=tuple(failures),
-        blockers=tuple(blockers),
+        blockers=tuple(unchecked),
         fixed=tuple(matched.fixed),
         notes=(*matched.notes, *idle),
     )
@@ -119,7 +119,7 @@ def _unused_settings(report: Report, policy: Policy, known: Sequence[Entry] | No
     return []
 
 
-def _blockers(report: Report, policy: Policy) -> list[str]:
+def _why_unchecked(report: Report, policy: Policy) -> list[str]:
     gaps = [e for e in report.queries if e.kind == "query" and _is_gap(e, policy)]
     judged = any(is_judged(entry, policy) for entry in report.queries)
     if (judged and (policy.allow_incomplete or not gaps)) or any(p.fatal for p in report.problems):
@@ -128,9 +128,9 @@ def _blockers(report: Report, policy: Policy) -> list[str]:
         return ["There was no query to check."]
     first = gaps[0]
     what = "failed" if first.verdict == "failed" else "could not be checked"
-    blockers = [f"{first.source}: {first.name} {what}: {(first.note or '').rstrip('.')}."]
+    unchecked = [f"{first.source}: {first.name} {what}: {(first.note or '').rstrip('.')}."]
     if others := list(dict.fromkeys(entry.name for entry in gaps if entry.name != first.name)):
-        blockers.append(f"{listed(others)} could not be checked either.")
+        unchecked.append(f"{listed(others)} could not be checked either.")
     if judged:
-        blockers.append("Fix that, or pass --allow-incomplete to check only the other queries.")
-    return blockers
+        unchecked.append("Fix that, or pass --allow-incomplete to check only the other queries.")
+    return unchecked

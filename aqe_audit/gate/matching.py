@@ -112,7 +112,7 @@ def _fixed(entry: Entry, record: Record) -> list[str]:
     rules = Counter(finding.rule for finding in entry.findings)
     fixed = []
     for earlier in record.findings:
-        if rule_named(earlier.rule).holds_spark_operators:
+        if rule_named(earlier.rule).holds_spark_operators and earlier.operators:
             gone = Counter(earlier.operators) <= freed
             freed.subtract(earlier.operators if gone else {})
         else:

@@ -178,7 +178,7 @@ class GateResult(Struct, frozen=True, kw_only=True):
     failures: tuple[str, ...] = ()
     """Why it is exit 1."""
     blockers: tuple[str, ...] = ()
-    """Why it is exit 2, apart from the report's `problems`."""
+    """Why it is exit 2, apart from the report's `problems`. Not the report's `blockers`."""
     fixed: tuple[str, ...] = ()
     """Baselined findings whose operators are now native or gone."""
     notes: tuple[str, ...] = ()

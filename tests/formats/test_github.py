@@ -45,10 +45,7 @@ def test_a_finding_points_at_its_file_and_line():
     found = annotations(reports.red())[1]
     assert (found["level"], found["file"], found["line"]) == ("error", "sql/sales.sql", "7")
     assert found["title"] == "group-by: cache-stage-fallback"
-    assert found["message"].splitlines()[1:3] == [
-        "cached table sales: 2 operators, in group-by",
-        "  The engine says: TableCacheQueryStage is not supported",
-    ]
+    assert found["message"].splitlines()[1] == "cached table sales: 2 operators, in group-by"
     assert "Cause: TableCacheQueryStage of sales" in found["message"]
     assert "Operators: CometHashAggregate → HashAggregate ×2" in found["message"]
 

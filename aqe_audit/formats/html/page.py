@@ -56,7 +56,7 @@ def _header(report: Report) -> Markup:
         "div",
         tag("h1", tag("span", f"{symbol} ", aria_hidden="true"), outcome),
         tag("p", phrases.totals(report), class_="totals"),
-        tag("p", phrases.answer(report)) if phrases.lets_through(report) else None,
+        tag("p", phrases.left_on_spark(report)) if phrases.lets_through(report) else None,
         bullets([*gate.blockers, *gate.failures]),
         class_=f"answer {'warn' if phrases.lets_through(report) else tone}",
     )

@@ -1,6 +1,6 @@
 """The blockers on a terminal: a row for each, and beneath each group of rows what ends them."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 from rich.text import Text
 
@@ -9,14 +9,15 @@ from aqe_audit.formats.terminal.page import Page, text_of
 from aqe_audit.report import Blocker
 from aqe_audit.wording import counted, listed
 
-_GROUPS_SHOWN = 12
+_GROUPS_SHOWN = 15
 _ROWS_SHOWN = 8
 _PLACES_SHOWN = 4
 _REASON_LENGTH = 300
 _INDENT = 4
 
 
-def show_blockers(page: Page, found: Sequence[Blocker], verbose: bool) -> None:
+def show_blockers(page: Page, found: Sequence[Blocker], verbose: bool) -> set[Hashable]:
+    """Returns the keys of those whose remedies it showed."""
     every = blockers.groups(found)
     groups = every[: None if verbose else _GROUPS_SHOWN]
     shown = [group[: None if verbose else _ROWS_SHOWN] for group in groups]
@@ -40,6 +41,7 @@ def show_blockers(page: Page, found: Sequence[Blocker], verbose: bool) -> None:
     remedies = [remedy for blocker in found for remedy in blocker.remedies if remedy.settings]
     if remedies and not any(blockers.tried(remedy) or remedy.note for remedy in remedies):
         page.prose("These settings were not tried. `aqe-audit run --prove` tries them.", "dim")
+    return {blocker.key for group in groups for blocker in group}
 
 
 def _cells(blocker: Blocker, number: str) -> list[Text]:

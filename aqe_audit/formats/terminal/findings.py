@@ -28,7 +28,13 @@ class Item:
         return self.entry.findings[self.index]
 
 
-def show_findings(page: Page, report: Report, entries: Sequence[Entry], verbose: bool) -> None:
+def show_findings(
+    page: Page,
+    report: Report,
+    entries: Sequence[Entry],
+    verbose: bool,
+    shown_blockers: set[Hashable],
+) -> None:
     items = [
         Item(entry, index, phrases.label(entry, report))
         for entry in entries
@@ -47,17 +53,15 @@ def show_findings(page: Page, report: Report, entries: Sequence[Entry], verbose:
         groups.setdefault(id(item) if verbose else key, []).append(item)
     advised: set[str] = set()
     for first, *others in groups.values():
-        _show(page, first)
+        keys = {blocker.key for blocker in of_finding(first.entry, first.index)}
+        is_told = bool(keys) and keys <= shown_blockers and not verbose
+        _show(page, first, with_reasons=not is_told)
         if others:
             _show_like_it(page, others)
-        if verbose or not _remedied_above(report, first):
+        # The blockers leave out a remedy that failed, and why one was not tried.
+        was_tried = any(r.proven is not None or r.note for r in first.finding.remedies)
+        if was_tried or not is_told:
             _show_remedies(page, first, advised, len(others) > 0)
-
-
-def _remedied_above(report: Report, item: Item) -> bool:
-    """Whether the blockers have its remedies. They leave out what failed or was not tried."""
-    was_tried = any(r.proven is not None or r.note for r in item.finding.remedies)
-    return bool(report.blockers and of_finding(item.entry, item.index)) and not was_tried
 
 
 def _same_action(item: Item) -> Hashable:
@@ -73,7 +77,7 @@ def _same_finding(item: Item) -> Hashable:
     return item.entry.source, item.entry.name, item.finding.operators, _same_action(item)
 
 
-def _show(page: Page, item: Item) -> None:
+def _show(page: Page, item: Item, *, with_reasons: bool) -> None:
     entry, finding = item.entry, item.finding
     page.gap()
     page.heading(
@@ -90,7 +94,7 @@ def _show(page: Page, item: Item) -> None:
     if finding.rule == "cold-cache-rework":
         page.prose(f"Only when cold: {_operators(finding)}", indent=2)
     page.gap()
-    for reason in phrases.reasons(finding)[:_REASONS_QUOTED]:
+    for reason in phrases.reasons(finding)[:_REASONS_QUOTED] if with_reasons else ():
         cut = "…" * (len(reason) > _REASON_LENGTH)
         page.prose(f"The engine says: {reason[:_REASON_LENGTH]}{cut}", "dim", indent=2)
 

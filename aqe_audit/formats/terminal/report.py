@@ -1,7 +1,7 @@
 """The report on a terminal: the answer first, then only what needs action."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 from rich.text import Text
 
@@ -24,9 +24,10 @@ _HOTSPOTS_SHOWN = 15
 def render_report(page: Page, report: Report, verbose: bool, top: int | None) -> None:
     if report.queries:
         page.line((phrases.headline(report), "bold"))
+    shown_blockers: set[Hashable] = set()
     if report.blockers:
         page.prose(phrases.totals(report))
-        show_blockers(page, report.blockers, verbose)
+        shown_blockers = show_blockers(page, report.blockers, verbose)
     if report.applications > 1 and report.hotspots:
         _hotspots(page, report)
     queries, caches = phrases.queries(report), phrases.caches(report)
@@ -45,7 +46,7 @@ def render_report(page: Page, report: Report, verbose: bool, top: int | None) ->
         more = f"  … and {parts} ({'--top' if top else '-v'} shows more)"
         page.line((more if shown or caches or not brief else "-v lists each query.", "dim"))
     _incomplete(page, report, shown, verbose)
-    show_findings(page, report, [*(shown if top else queries), *caches], verbose)
+    show_findings(page, report, [*(shown if top else queries), *caches], verbose, shown_blockers)
     for entry in (*shown, *caches) if verbose else ():
         _plans(page, report, entry)
     if report.recommendation:
