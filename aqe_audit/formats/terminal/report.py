@@ -28,6 +28,9 @@ def render_report(page: Page, report: Report, verbose: bool, top: int | None) ->
     if report.blockers:
         page.prose(phrases.totals(report))
         shown_blockers = show_blockers(page, report.blockers, verbose)
+        rows = (row for entry in report.queries for row in entry.plans.final)
+        if any(len(row.blockers) > 1 and not row.native for row in rows):
+            page.prose("An operator that has several blockers counts for each.", "dim")
     if report.applications > 1 and report.hotspots:
         _hotspots(page, report)
     queries, caches = phrases.queries(report), phrases.caches(report)
