@@ -20,6 +20,7 @@ from aqe_audit.live import job
 from aqe_audit.live.audit import audit_workload
 from aqe_audit.live.builds import Build, NoBuildForPlatformError, resolve
 from aqe_audit.live.builds.cache import cache_folder
+from aqe_audit.live.builds.python import users_python
 from aqe_audit.live.matrix import run_matrix
 from aqe_audit.live.options import Options, Target
 from aqe_audit.live.prepare import prepare as prepare_build
@@ -138,7 +139,7 @@ def _run_job(options: Options) -> Report:
         raise AuditError("--setup, --table and --cache are for SQL files.", "Leave them out.")
     job.refuse_repeats(options)
     # No spinner: the job prints to the same stream.
-    build = resolve(options, say, job.users_python())
+    build = resolve(options, say, users_python())
     say(f"Running {path} on {build}")
     return job.audit_job(Path(path), arguments, build)
 
