@@ -95,16 +95,20 @@ def _without_ids(operator: Operator) -> Hashable:
 def _fold(known: Entry, other: Entry) -> Entry:
     """The costlier execution stands for both."""
     costlier = max(known, other, key=lambda entry: (entry.task_ms or 0) / entry.count)
-    times = [entry.task_ms for entry in (known, other) if entry.task_ms is not None]
     # Two executions with one outcome may still call different UDFs or functions.
     keys = {blocker.key for blocker in costlier.blockers}
     more = (b for entry in (known, other) for b in entry.blockers if b.key not in keys)
     return replace(
         costlier,
         count=known.count + other.count,
-        task_ms=sum(times) if times else None,
+        task_ms=_sum(known.task_ms, other.task_ms),
+        duration_ms=_sum(known.duration_ms, other.duration_ms),
         blockers=(*costlier.blockers, *more),
     )
+
+
+def _sum(first: int | None, second: int | None) -> int | None:
+    return None if first is None and second is None else (first or 0) + (second or 0)
 
 
 def _caches_read(facts: Facts) -> Iterator[Capture]:

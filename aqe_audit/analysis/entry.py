@@ -50,6 +50,7 @@ def to_entry(capture: Capture, facts: Facts | None) -> Entry:
         identity=capture.name,
         complete=False,
         failure=_failure(capture),
+        duration_ms=capture.duration_ms,
         application=capture.application,
         execution_id=capture.execution_id,
     )

@@ -55,6 +55,7 @@ class Capture(Struct, frozen=True, kw_only=True, eq=False):
     phase: Phase | None = None
     stress: Stress | None = None
     stages: tuple[Stage, ...] = ()
+    duration_ms: int | None = None
     application: str | None = None
     execution_id: int | None = None
     settings: Mapping[str, str] | None = None

@@ -1,6 +1,13 @@
 """The result of an audit: what the gate judges and the formats print."""
 
-from aqe_audit.report.blockers import Blocker, BlockerKind, Recommendation, Remedy, Timing
+from aqe_audit.report.blockers import (
+    Blocker,
+    BlockerKind,
+    Recommendation,
+    Remedy,
+    TimeBasis,
+    Timing,
+)
 from aqe_audit.report.model import (
     SCHEMA,
     WRITE,
@@ -50,6 +57,7 @@ __all__ = [
     "Report",
     "Rule",
     "Severity",
+    "TimeBasis",
     "Timing",
     "Verdict",
     "Work",

@@ -18,6 +18,8 @@ BlockerKind = Literal[
     "setting",
     "unknown",
 ]
+TimeBasis = Literal["measured", "shared"]
+"""From Spark's or the engine's own timers, or shared out from what they leave of a stage's time."""
 
 # What differs between two queries with one cause, and reasons that add nothing to the subject.
 _PARTICULARS = re.compile(
@@ -74,7 +76,7 @@ class Blocker(Struct, frozen=True, kw_only=True):
     operators: int = 0
     """Counted operators that it keeps on Spark. One above two blockers counts for both."""
     time_ms: int | None = None
-    time_basis: Literal["measured", "shared"] | None = None
+    time_basis: TimeBasis | None = None
     remedies: tuple[Remedy, ...] = ()
     in_jvm: bool = False
     """The operator is native, but it hands this expression or UDF back to the JVM."""

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from aqe_audit.plan import Environment, Phase, Stress
-from aqe_audit.report.blockers import Blocker, Recommendation, Remedy
+from aqe_audit.report.blockers import Blocker, Recommendation, Remedy, TimeBasis
 
 SCHEMA = 1
 WRITE = "write"
@@ -86,6 +86,9 @@ class PlanRow(Struct, frozen=True, kw_only=True):
     mark: Mark | None = None
     blockers: tuple[int, ...] = ()
     """In the final plan: the indexes of the entry's blockers that this node belongs to."""
+    time_ms: int | None = None
+    """In the final plan: its own task time, without that of its inputs, over all executions."""
+    time_basis: TimeBasis | None = None
 
 
 class Plans(Struct, frozen=True):
@@ -151,6 +154,12 @@ class Entry(Struct, frozen=True, kw_only=True):
     """Why it fails the gate apart from its findings: it is worse than its baseline."""
     blockers: tuple[Blocker, ...] = ()
     """This query's own. The report's `blockers` are these, merged."""
+    time_ms: int | None = None
+    """All its task time, over all its executions. The time that fills a cache is the cache's."""
+    native_time_ms: int | None = None
+    """The part of `time_ms` that native operators took."""
+    duration_ms: int | None = None
+    """Wall-clock time, summed over its executions."""
 
 
 class Problem(Struct, frozen=True):
@@ -189,6 +198,8 @@ class Report(Struct, frozen=True, kw_only=True):
 
     schema: int = SCHEMA
     passed: bool = False
+    native_time_share: float | None = None
+    """The share of task time that native operators took, 0 to 1. Null without times."""
     blockers: tuple[Blocker, ...] = ()
     """What keeps work on Spark, over all queries. The costliest first."""
     queries: tuple[Entry, ...] = ()

@@ -111,6 +111,9 @@ class Execution:
             environment=application.environment,
             caches_only=self._fills_a_cache(),
             stages=tuple(stage.frozen() for stage in self.stages.values()),
+            duration_ms=max(self.end.time - self.start.time, 0)
+            if self.start and self.end
+            else None,
             application=application.id,
             execution_id=self.id,
         )
