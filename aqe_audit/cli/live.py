@@ -139,7 +139,7 @@ def _run_job(options: Options) -> Report:
         raise AuditError("--setup, --table and --cache are for SQL files.", "Leave them out.")
     job.refuse_repeats(options)
     # No spinner: the job prints to the same stream.
-    build = resolve(options, say, users_python())
+    build = resolve(options, say, users_python(options))
     say(f"Running {path} on {build}")
     return job.audit_job(Path(path), arguments, build)
 

@@ -84,7 +84,7 @@ class TestEngine:
     def test_a_pyspark_that_is_newer_than_any_engine_gives_way(self, empty_cache, monkeypatch):
         installed = Distribution(Path("spark"), "4.3.0", "2.13")
         Path("spark/jars").mkdir(parents=True)
-        monkeypatch.setattr("aqe_audit.live.builds.spark._own_sparks", lambda python: [installed])
+        monkeypatch.setattr("aqe_audit.live.builds.spark.own_sparks", lambda python: [installed])
         jars = empty_cache / "pyspark" / "4.1.4" / "pyspark" / "jars"
         jars.mkdir(parents=True)
         (jars / "spark-core_2.13-4.1.4.jar").touch()

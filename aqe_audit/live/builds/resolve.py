@@ -15,7 +15,7 @@ from aqe_audit.live.builds.cache import NotCachedError
 from aqe_audit.live.builds.jars import EngineJar, read_jar
 from aqe_audit.live.builds.java import Java, find_java
 from aqe_audit.live.builds.maven import NotPublishedError, Resolver
-from aqe_audit.live.builds.properties import user_settings
+from aqe_audit.live.builds.properties import given_settings, refuse_remote_driver, user_settings
 from aqe_audit.live.builds.spark import Distribution, find_spark
 from aqe_audit.live.options import Options, Progress
 from aqe_audit.plan import Environment
@@ -79,16 +79,25 @@ def resolve(
         return dataclasses.replace(build, note=note)
 
 
-def _resolve(options: Options, progress: Progress, python: str) -> Build:
+def resolve_on(spark: Distribution | None, options: Options, progress: Progress) -> Build:
+    """The build for a Spark that the caller has found. Only --spark chooses another."""
+    return _resolve(options, progress, sys.executable, spark)
+
+
+def _resolve(
+    options: Options, progress: Progress, python: str, known: Distribution | None = None
+) -> Build:
+    refuse_remote_driver(given_settings(options))
     engine, version = _asked_engine(options.engine)
     if engine is not None and options.jar is None and version is not None:
         _check_platform(engine)
     java = find_java()
     if options.spark is not None and re.fullmatch(r"[\d.]+", options.spark):
         java.check_runs(options.spark)
-    spark = find_spark(options.spark, python, options.offline, progress)
+    spark = find_spark(options.spark, python, options.offline, progress, known)
     java.check_runs(spark.version)
     settings = user_settings(options, spark.home)
+    refuse_remote_driver(settings)
     if (options.engine or "").lower() == NO_ENGINE:
         return Build(options, python, java, spark, settings, None)
     if options.jar:

@@ -36,11 +36,21 @@ class Distribution:
         return wanted is None or f"{self.version}.".startswith(f"{wanted}.")
 
 
-def find_spark(wanted: str | None, python: str, offline: bool, progress: Progress) -> Distribution:
-    """The user's own Spark if it matches, otherwise one from the cache."""
+def find_spark(
+    wanted: str | None,
+    python: str,
+    offline: bool,
+    progress: Progress,
+    known: Distribution | None = None,
+) -> Distribution:
+    """The user's own Spark if it matches, otherwise one from the cache.
+
+    `known` is the user's own, where the caller has found it already.
+    """
     if wanted is not None and not re.fullmatch(r"\d+\.\d+(\.\d+)?", wanted):
         raise AuditError(f"{wanted} is not a Spark version.", "Write it as 3.5, 4.1 or 4.1.3.")
-    spark = next((own for own in _own_sparks(python) if own.matches(wanted)), None)
+    candidates = [known] if known else own_sparks(python)
+    spark = next((own for own in candidates if own.matches(wanted)), None)
     if spark is None and wanted is None:
         raise AuditError("PySpark is not installed.", "Pass --spark 4.1 to have it installed.")
     if version_key(wanted or (spark.version if spark else "")) < _OLDEST:
@@ -51,16 +61,16 @@ def find_spark(wanted: str | None, python: str, offline: bool, progress: Progres
     return spark or _from_cache(wanted or "", offline, progress)
 
 
-def _own_sparks(python: str) -> list[Distribution]:
+def own_sparks(python: str) -> list[Distribution]:
     found = []
     if home := os.environ.get("SPARK_HOME"):
-        found.append(_describe(Path(home), _zips(Path(home))))
+        found.append(describe(Path(home), _zips(Path(home))))
     if python != sys.executable:
         asked = subprocess.run([python, "-c", _WHERE_IS_PYSPARK], capture_output=True, text=True)
-        found.append(_describe(Path(asked.stdout.strip()).parent) if asked.stdout.strip() else None)
+        found.append(describe(Path(asked.stdout.strip()).parent) if asked.stdout.strip() else None)
     if (spec := importlib.util.find_spec("pyspark")) and spec.origin:
         home_path = Path(spec.origin).parent
-        found.append(_describe(home_path, () if python == sys.executable else _zips(home_path)))
+        found.append(describe(home_path, () if python == sys.executable else _zips(home_path)))
     return [spark for spark in found if spark is not None]
 
 
@@ -68,7 +78,7 @@ def _zips(home: Path) -> tuple[Path, ...]:
     return tuple(sorted((home / "python" / "lib").glob("*.zip")))
 
 
-def _describe(home: Path, python_path: tuple[Path, ...] = ()) -> Distribution | None:
+def describe(home: Path, python_path: tuple[Path, ...] = ()) -> Distribution | None:
     for jar in (home / "jars").glob("spark-core_*.jar"):
         if found := _CORE_JAR.fullmatch(jar.name):
             return Distribution(home, found[2], found[1], python_path)
@@ -79,7 +89,7 @@ def _from_cache(wanted: str, offline: bool, progress: Progress) -> Distribution:
     folder = cache_folder() / "pyspark"
 
     def find() -> Path | None:
-        builds = (_describe(each / "pyspark") for each in folder.glob("[0-9]*"))
+        builds = (describe(each / "pyspark") for each in folder.glob("[0-9]*"))
         fitting = [build for build in builds if build and build.matches(wanted)]
         return max(fitting, key=lambda b: version_key(b.version)).home.parent if fitting else None
 
@@ -90,7 +100,7 @@ def _from_cache(wanted: str, offline: bool, progress: Progress) -> Distribution:
     if offline and find() is None:
         raise NotCachedError(f"PySpark {wanted}", f"--spark {wanted}")
     installed = fill(folder, find, install)
-    spark = _describe(installed / "pyspark", (installed,))
+    spark = describe(installed / "pyspark", (installed,))
     assert spark is not None
     return spark
 
@@ -112,7 +122,7 @@ def _install(wanted: str, staging: Path) -> Path:
     ]
     with log.open("ab") as output:
         subprocess.run(pip, stdout=output, stderr=output, env=environment, cwd=staging)
-    spark = _describe(target / "pyspark")
+    spark = describe(target / "pyspark")
     if spark is None:
         raise AuditError(
             f"Could not install {requirement}.",

@@ -13,6 +13,7 @@ from aqe_audit.live.builds import Build
 from aqe_audit.live.builds.cache import cache_folder
 from aqe_audit.live.builds.maven import ivy_settings
 from aqe_audit.live.builds.properties import merge
+from aqe_audit.live.builds.python import WORKERS_PYTHON, py_files_path
 
 _LOOPBACK = "127.0.0.1"
 # None of these affects planning.
@@ -101,7 +102,8 @@ def environment(build: Build, settings: Mapping[str, str], scratch: Path) -> dic
         ("--driver-java-options", "spark.driver.extraJavaOptions"),
     ):
         arguments += [flag, settings[key]] if key in settings else []
-    python_path = [*map(str, build.spark.python_path), os.environ.get("PYTHONPATH", "")]
+    python_path = py_files_path(settings, scratch)
+    python_path += [*map(str, build.spark.python_path), os.environ.get("PYTHONPATH", "")]
     variables = {
         "PYSPARK_SUBMIT_ARGS": shlex.join([*arguments, "pyspark-shell"]),
         "SPARK_HOME": str(build.spark.home),
@@ -111,7 +113,10 @@ def environment(build: Build, settings: Mapping[str, str], scratch: Path) -> dic
         "SPARK_LAUNCHER_OPTS": os.environ.get("SPARK_LAUNCHER_OPTS", "-XX:TieredStopAtLevel=1"),
         "TMPDIR": str(scratch),
     }
-    if master(build).startswith("local"):
+    if settings.get(WORKERS_PYTHON):
+        # PySpark itself reads only the variable.
+        variables["PYSPARK_PYTHON"] = settings[WORKERS_PYTHON]
+    elif master(build).startswith("local"):
         variables["PYSPARK_PYTHON"] = os.environ.get("PYSPARK_PYTHON", build.python)
     if settings.get("spark.driver.bindAddress") == _LOOPBACK:
         # The master and workers of a local-cluster take their address from here.
