@@ -33,6 +33,12 @@ NATIVE = {
         "ColumnarExchange": "operator shuffle",
         "ColumnarPartialProject": "operator project",
         "ColumnarArrowEvalPython": "operator python",
+        "CHAggregateGroupLimitExecTransformer": "operator window",
+        "GlutenDeltaOptimizedWriter": "operator delta-optimized-writer",
+        "ArrowFileScan csv": "operator scan",
+        "ApplyResourceProfile": "wrapper wrapper",
+        "GpuResizeBufferColumnarBatch": "wrapper wrapper",
+        "ColumnarToRowRemovalGuard": "wrapper wrapper",
         "LimitExecTransformer": "operator limit",
         "VeloxColumnarWriteFiles": "wrapper command",
         "WholeStageCodegenTransformer (2)": "wrapper codegen",
@@ -42,6 +48,7 @@ NATIVE = {
     },
     "rapids": {
         "GpuTopN": "operator top-n",
+        "GpuBatchedBoundedWindow": "operator window",
         "GpuRunningWindow": "operator window",
         "GpuShuffledSymmetricHashJoin": "operator join",
         "GpuFileGpuScan parquet": "operator scan",
@@ -63,6 +70,9 @@ NATIVE = {
         "PhotonGroupingAgg": "operator aggregate",
         "PhotonShuffleExchangeSink": "operator shuffle",
         "PhotonShuffleExchangeSource": "wrapper wrapper",
+        "PhotonUnionShuffleExchangeSink": "operator union",
+        "PhotonParquetWriter": "wrapper command",
+        "PhotonWriteStage": "wrapper wrapper",
         "PhotonRowToColumnar": "transition transition",
     },
 }
@@ -73,6 +83,14 @@ SPARK = {
     "BatchScan lake.db.t": "operator scan",
     "BatchEvalPython": "operator python",
     "MergeRows": "operator merge-rows",
+    "RunningWindowFunction": "operator window",
+    "ArrowAggregatePython": "operator python",
+    "ArrowWindowPython": "operator python",
+    "InsertOnlyMerge": "wrapper command",
+    "ProjectedBroadcastValueSubquery": "wrapper subquery",
+    "Scan org.apache.hudi.MergeOnReadSnapshotRelation@5d3f1c": "operator scan",
+    "Scan JDBCRelation(orders)": "source local",
+    "Scan KafkaRelation(strategy=Subscribe": "source local",
     "Scan ExistingRDD": "source local",
     "Scan OneRowRelation": "source local",
     "Scan In-memory table t": "source cache",
@@ -110,3 +128,12 @@ def test_the_engine_and_its_version_come_from_the_settings():
     }
     assert engine_from_settings(settings) == (ENGINES["gluten"], "1.7.0")
     assert engine_from_settings({"spark.comet.version": "1.2.0"}) is None
+
+
+@pytest.mark.parametrize("name", ["rapids-4-spark_2.12", "cudf-spark_2.12", "cudf-spark_2.13"])
+def test_the_rapids_jar_is_known_under_both_its_names(name):
+    settings = {
+        "spark.plugins": "com.nvidia.spark.SQLPlugin",
+        "spark.jars": f"/j/{name}-26.10.0-cuda13.jar",
+    }
+    assert engine_from_settings(settings) == (ENGINES["rapids"], "26.10.0")

@@ -8,7 +8,7 @@ from aqe_audit.analysis.adaptations import adaptations, unexercised
 from aqe_audit.analysis.blockers import find_blockers
 from aqe_audit.analysis.facts import Facts
 from aqe_audit.analysis.findings import observe, to_finding
-from aqe_audit.analysis.fingerprint import fingerprints
+from aqe_audit.analysis.fingerprint import fingerprints, former_fingerprints
 from aqe_audit.analysis.outline import Outline, PlanStep
 from aqe_audit.analysis.relations import cache_label, leaves, table_name
 from aqe_audit.analysis.rows import flatten
@@ -67,7 +67,8 @@ def _with_plans(entry: Entry, facts: Facts) -> Entry:
     coverage = Coverage(
         _counts(facts.reference.outline) if facts.reference else None, _counts(facts.final)
     )
-    digest, undated = fingerprints(facts.initial.outline if facts.initial else facts.final)
+    planned = facts.initial.outline if facts.initial else facts.final
+    digest, undated = fingerprints(planned)
     made = adaptations(facts)
     families = Counter(step.family for step in steps)
     tables = (
@@ -85,6 +86,7 @@ def _with_plans(entry: Entry, facts: Facts) -> Entry:
         findings=tuple(to_finding(facts, seen, complete) for seen in observations),
         identity=capture.name if capture.named else undated,
         fingerprint=digest,
+        former_fingerprints=former_fingerprints(planned),
         complete=complete,
         tables=tuple(sorted(set(filter(None, tables)))),
         on_spark=dict(sorted(Counter(step.family for step in steps if step.on_spark).items())),

@@ -6,6 +6,7 @@ import re
 from aqe_audit.analysis.outline import Outline, PlanStep, Scope
 from aqe_audit.analysis.pairing import ADDED_FAMILIES
 from aqe_audit.analysis.relations import output, table_name
+from aqe_audit.engines.former import former_family
 
 _FUNCTION = re.compile(r"[\[ ](?:partial_|merge_|finalmerge_)?([a-z_]+)\(")
 _JOIN_TYPE = re.compile(r"\b(Inner|Cross|LeftSemi|LeftAnti|LeftOuter|RightOuter|FullOuter)\b")
@@ -17,11 +18,17 @@ _RUN_NUMBER = re.compile(r"(?:_(?:\d+|(?=[a-f]*\d)[a-f\d]{8,})(?![^\W_])|\d{4,})
 _PHYSICAL = ADDED_FAMILIES | {"filter", "window-group-limit", "reuse"}
 
 
-def fingerprints(plan: Outline) -> tuple[str, str]:
+def fingerprints(plan: Outline, *, former: bool = False) -> tuple[str, str]:
     """Digests of its tables, columns and logical operators: as they are, and with undated names."""
-    main = _describe(plan.main)
-    subqueries = {_describe(scope) for scope in plan.scopes[1:] if not _runtime_filter(scope)}
+    main = _describe(plan.main, former)
+    subqueries = {_describe(s, former) for s in plan.scopes[1:] if not _runtime_filter(s)}
     return _digest(main, subqueries), _digest(_undated(main), set(map(_undated, subqueries)))
+
+
+def former_fingerprints(plan: Outline) -> tuple[str, ...]:
+    """Those that the first release gave it, if it has a node that was classified otherwise."""
+    changed = any(map(former_family, {step.node.name for step in plan.steps}))
+    return fingerprints(plan, former=True) if changed else ()
 
 
 def alias(kind: str, name: str, identity: str, fingerprint: str) -> str:
@@ -48,11 +55,17 @@ def _runtime_filter(scope: Scope) -> bool:
     )
 
 
-def _describe(scope: Scope) -> str:
+def _describe(scope: Scope, former: bool) -> str:
     words: list[str] = []
-    for step in scope.operators:
+    for step in scope.steps:
+        if former and (family := former_family(step.node.name)):
+            word = f"local:({_columns(step)})" if family == "local" else family
+        elif step.kind.role in ("operator", "source") and step.family not in _PHYSICAL:
+            word = _word(step)
+        else:
+            continue
         # A partial and a final step are one logical operator.
-        if step.family not in _PHYSICAL and [word := _word(step)] != words[-1:]:
+        if [word] != words[-1:]:
             words.append(word)
     return " ".join(words)
 
@@ -60,8 +73,7 @@ def _describe(scope: Scope) -> str:
 def _word(step: PlanStep) -> str:
     detail = step.node.detail[:4_000]
     if not step.inputs:
-        columns = sorted(_LITERAL.sub("", name) for name, _ in output(step))
-        return f"{step.family}:{table_name(step) or ''}({','.join(columns)})"
+        return f"{step.family}:{table_name(step) or ''}({_columns(step)})"
     if step.family == "aggregate":
         # Only the outermost calls: engines move the arguments into projections.
         functions = detail[detail.rfind("[") :]
@@ -70,6 +82,10 @@ def _word(step: PlanStep) -> str:
         found = _JOIN_TYPE.search(detail)
         return f"join({found[1] if found else 'Inner'})"
     return step.family
+
+
+def _columns(leaf: PlanStep) -> str:
+    return ",".join(sorted(_LITERAL.sub("", name) for name, _ in output(leaf)))
 
 
 def _outer_calls(text: str) -> list[str]:

@@ -10,6 +10,9 @@ from aqe_audit.plan import Node
 _CACHE_NAME = re.compile(r"In-memory table (.+?)(?: ?\[|, |$)")
 _OUTPUT = re.compile(r"\[([^\[\]#]*#[^\[\]]*)\]")
 _COLUMN = re.compile(r"(?:^|,)\s*([^#]*)#(\w+)")
+# A V1 data source prints its relation object, with all its fields, and then any table's name.
+_RELATION = re.compile(r"Scan (?:[\w$]+\.)*+(?:\w+\$)*+(\w+Relation(?:V\d)?)(?:$|[(@ ])")
+_TABLE_AFTER_RELATION = re.compile(r"(?:\)|@\w+|Relation) ([\w`]+(?:\.[\w`]+)+)$")
 _LABEL_COLUMNS = 6
 FORMATS = {
     name.lower(): name
@@ -28,6 +31,9 @@ def table_name(leaf: PlanStep) -> str | None:
     if leaf.family == "cache":
         found = _CACHE_NAME.search(leaf.node.name) or _CACHE_NAME.search(leaf.node.detail[:400])
         name = found[1] if found else ""
+    elif relation_name(leaf):
+        found = _TABLE_AFTER_RELATION.search(leaf.node.name[-400:])
+        name = found[1] if found else ""
     elif leaf.family == "scan":
         words = [word for word in leaf.node.name.split()[1:] if not word.startswith("[")]
         # The first word is the format, except in a V2 scan of a catalog table.
@@ -36,6 +42,12 @@ def table_name(leaf: PlanStep) -> str | None:
         return None
     name = name.replace("`", "").removeprefix("spark_catalog.").removeprefix("default.")
     return None if not name or "/" in name else name
+
+
+def relation_name(leaf: PlanStep) -> str | None:
+    """The class of the V1 relation that a scan reads files through, such as DeltaCDFRelation."""
+    found = _RELATION.match(leaf.node.name, 0, 400) if leaf.family == "scan" else None
+    return found[1] if found else None
 
 
 def file_format(scan: PlanStep) -> str | None:
@@ -73,5 +85,8 @@ def cache_label(scan: PlanStep, engine: Engine | None) -> str | None:
 
 
 def _plain_name(leaf: PlanStep) -> str:
+    if relation_name(leaf):
+        # Baselines know an unnamed cache by this label.
+        return "local"
     words = [word for word in leaf.node.name.split()[1:] if word.isalnum()]
     return words[0] if leaf.family == "scan" and words else leaf.family

@@ -86,6 +86,10 @@ def _from_reason(root: Root, engine: Engine) -> Iterator[Remedy]:
 def _advice(root: Root, engine: str, has_setting: bool) -> str | None:
     if root.kind == "python-udf":
         return _python_advice(root, engine)
+    if root.case == "relation":
+        return (
+            f"{engine} has no native scan for this data source. If it is large, copy it to Parquet."
+        )
     if root.kind == "scan" and root.case:
         return "For a native scan, store the data as Parquet."
     if root.kind == "write" and not has_setting:

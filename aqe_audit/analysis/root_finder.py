@@ -5,16 +5,19 @@ from dataclasses import replace
 
 from aqe_audit.analysis.facts import Facts
 from aqe_audit.analysis.outline import PlanStep
-from aqe_audit.analysis.relations import cache_label, file_format, table_name
+from aqe_audit.analysis.relations import cache_label, file_format, relation_name, table_name
 from aqe_audit.analysis.roots import Root, operator_name, per_function, python_roots, root_of
-from aqe_audit.engines import Engine, version_key
+from aqe_audit.engines import Engine, off_in_ansi_mode, version_key
 from aqe_audit.engines.reasons import Statement, read_reasons
+from aqe_audit.engines.spark import ANSI
 
 _NOT_ROOTS = ("follows-input", "follows-consumer", "jvm-expression")
-_PYTHON = re.compile("Python|InPandas|InArrow")
+_NOT_THE_SCAN = ("setting", "expression")
+_PYTHON = re.compile("Python|InPandas|InArrow|InPySpark")
 
 
 _PRUNING = Root("operator", "dynamic partition pruning", case="pruning")
+_ANSI = Root("setting", ANSI, settings=((ANSI, "false"),))
 
 
 class RootFinder:
@@ -24,15 +27,22 @@ class RootFinder:
         self.has_reasons = any(step.node.reasons for step in facts.final.steps)
         self.inputs_explain = engine.needs_native_input or self.has_reasons
         """Whether an operator with no reason, above one on Spark, is there only for its input."""
+        capture = facts.capture
+        self._ansi = off_in_ansi_mode(
+            engine, capture.settings, capture.environment.spark
+        ) and not any(step.kind.native for step in facts.final.steps)
 
     def of(self, step: PlanStep) -> tuple[Root, ...]:
         if step.kind.role == "source":
             return self._of_source(step)
         said = [each for each in self._statements(step) if each.meaning not in _NOT_ROOTS]
+        if self._ansi and not said:
+            return (_ANSI,)
         if _PYTHON.search(step.kind.spark_name):
             return python_roots(step, said, read_reasons(step.node.hints, self._engine))
         named = [each for each in said if each.meaning != "operator"]
-        if step.family == "scan" and not any(each.meaning == "setting" for each in named):
+        # An expression keeps a scan on Spark if it is in a filter that was pushed into the scan.
+        if step.family == "scan" and not any(each.meaning in _NOT_THE_SCAN for each in named):
             return self._of_scan(step, said)
         # Once a cause is named, the rest only says that the operator holds it.
         roots = tuple(root_of(step, each) for each in per_function(step, named or said))
@@ -101,6 +111,9 @@ class RootFinder:
     def _of_scan(self, step: PlanStep, said: list[Statement]) -> tuple[Root, ...]:
         stored_as, table = file_format(step), table_name(step)
         look_for = (table,) if table else ()
+        if relation := relation_name(step):
+            reason = next((each.text for each in said), None)
+            return (Root("scan", relation, reason, "relation", look_for=look_for or (relation,)),)
         if stored_as in self._engine.unread_formats or any(e.meaning == "format" for e in said):
             reason = next((each.text for each in said), None)
             subject = stored_as or table or step.kind.spark_name

@@ -7,13 +7,15 @@ from aqe_audit.analysis.relations import FORMATS
 
 _WRITE = re.compile(
     r"WriteFiles|IcebergWrite|AppendData\w*|Overwrite\w+|ReplaceData|WriteDelta|WriteToDataSourceV2"
+    r"|InsertOnlyMerge"
 )
 _FORMAT = re.compile(rf"\b({'|'.join(FORMATS)})(?![a-z])", re.IGNORECASE | re.ASCII)
 _PATHS_AND_LISTS = re.compile(r"\[[^\]]*\]|[^\s/]*+/\S*")
 
 
 def native_write(plan: Outline) -> PlanStep | None:
-    native = (step for step in plan.main.steps if step.kind.native)
+    # Delta's optimized writer is only the shuffle before a write.
+    native = (s for s in plan.main.steps if s.kind.native and s.family != "delta-optimized-writer")
     return next((step for step in native if "Write" in step.kind.spark_name), None)
 
 

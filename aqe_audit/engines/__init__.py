@@ -25,6 +25,7 @@ __all__ = [
     "engine_from_plan",
     "engine_from_settings",
     "kind_of",
+    "off_in_ansi_mode",
     "remedies_for",
     "version_key",
 ]
@@ -54,6 +55,17 @@ def engine_from_settings(settings: Mapping[str, str]) -> tuple[Engine, str | Non
             stated = engine.version_pattern.match(settings.get(engine.version_setting or "", ""))
             return engine, stated[0] if stated else jar and jar["version"]
     return None
+
+
+def off_in_ansi_mode(
+    engine: Engine, settings: Mapping[str, str] | None, spark_version: str | None
+) -> bool:
+    """Whether ANSI mode, which is on by default from Spark 4, keeps the engine from any work."""
+    if engine.ansi_switch is None or settings is None:
+        return False
+    default = "true" if version_key(spark_version or "") >= (4,) else "false"
+    values = (settings.get(spark.ANSI, default), settings.get(engine.ansi_switch, "true"))
+    return all(value.strip().lower() == "true" for value in values)
 
 
 def version_key(version: str) -> tuple[int, ...]:

@@ -131,6 +131,7 @@ COMET = Engine(
         KnownRemedy(("source ExistingRDD",), _converting("rdd"), since="1.2"),
         KnownRemedy(("source OneRowRelation",), _converting("oneRowRelation"), since="1.2"),
         KnownRemedy(("source JDBCRelation",), _converting("rowDataSource"), since="1.2"),
+        KnownRemedy(("relation",), _converting("rowDataSource", _SCAN_COST), since="1.2"),
         KnownRemedy(
             ("source Range", "source ExistingRDD"),
             Remedy(settings=_CONVERT, gives_up=_ROW_COST),

@@ -39,6 +39,7 @@ _REASONS = (
     ReasonPattern(
         "setting", "does not support ansi mode", settings={"spark.sql.ansi.enabled": "false"}
     ),
+    ReasonPattern("nothing", r"Found schema check failure for [^\0]*?, due to: "),
     ReasonPattern("format", r"Unsupported file format \w+"),
     ReasonPattern("python-udf", r"Not supported python udf: (?P<subject>[\w<>]+)"),
     ReasonPattern("scala-udf", r"Not supported scala udf: (?P<subject>\w+)"),
@@ -51,6 +52,10 @@ _REASONS = (
     ),
     ReasonPattern("expression", r"Function '(?P<subject>\w+)' is not fully supported[^\0]*"),
     ReasonPattern("expression", r"Function is not supported: (?P<subject>\w+)"),
+    ReasonPattern("expression", r"(?P<subject>\w+) due to Pattern [^\0]*"),
+    ReasonPattern(
+        "expression", r"Scalar function (?:name not registered: )?(?P<subject>\w+)[^\0]*"
+    ),
     ReasonPattern("expression", r"(?P<subject>\w+) was not supported in AggregateRel"),
 )
 
@@ -60,6 +65,8 @@ GLUTEN = Engine(
     signature=re.compile(
         r"\w+Transformer$|Velox[A-Z]|Cudf[A-Z]|CH[A-Z][a-z]|Columnar(?!ToRow)[A-Z]|RowTo(Velox|CH)"
         r"|Arrow(Batch|File)Scan$|ArrowColumnarTo|(Load|Offload)ArrowData$|Native(File)?Scan$"
+        r"|Gluten[A-Z]|ApplyResourceProfile$|GpuResizeBufferColumnarBatch$"
+        r"|ColumnarToRowRemovalGuard$"
     ),
     affixes=re.compile(
         r"^(Cudf|Velox|CH|Columnar|Native|Arrow(?=\w+Scan)|Regular|Flushable|Partial|Delta"
@@ -67,6 +74,8 @@ GLUTEN = Engine(
     ),
     replaces={
         "TopNTransformer": "TakeOrderedAndProject",
+        "CHAggregateGroupLimitExecTransformer": "Window",
+        "GlutenDeltaOptimizedWriter": "DeltaOptimizedWriter",
         "IcebergScanTransformer": "BatchScan",
         "PaimonScanTransformer": "BatchScan",
     },
@@ -87,9 +96,12 @@ GLUTEN = Engine(
             "VeloxResizeBatches",
             "VeloxAppendBatches",
             "ColumnarCartesianProductBridge",
+            "ApplyResourceProfile",
+            "GpuResizeBufferColumnarBatch",
+            "ColumnarToRowRemovalGuard",
         }
     ),
-    disguised=("NativeFileScan",),
+    disguised=("NativeFileScan", "ArrowFileScan"),
     initial_plan="spark",
     loaded_by={"spark.plugins": "GlutenPlugin"},
     jar_name=re.compile(
@@ -113,6 +125,7 @@ GLUTEN = Engine(
         reason_tags=(ReasonTag("org.apache.gluten.FallbackTag", on_logical_plan=True),),
     ),
     reasons=_REASONS,
+    ansi_switch="spark.gluten.sql.ansiFallback.enabled",
     changes_results=("spark.sql.ansi.enabled",),
     reasons_in_logs=(
         "Gluten logs its reasons only with spark.ui.enabled=true and spark.gluten.ui.enabled=true."

@@ -18,11 +18,14 @@ PHOTON = Engine(
         "PhotonTopK": "TakeOrderedAndProject",
         # Sink, map stage and source together are one shuffle.
         "PhotonShuffleExchangeSink": "Exchange",
+        "PhotonUnionShuffleExchangeSink": "Union",
+        "PhotonParquetWriter": "WriteFiles",
     },
-    transitions=frozenset({"PhotonAdapter"}),
+    transitions=frozenset({"PhotonAdapter", "PhotonBroadcastAdapter"}),
     wrappers=frozenset(
         {
             "PhotonResultStage",
+            "PhotonWriteStage",
             "PhotonShuffleMapStage",
             "PhotonUnionShuffleMapStage",
             "PhotonShuffleExchangeSource",

@@ -7,7 +7,8 @@ from aqe_audit.engines.table import Engine, Launch, ReasonPattern, ReasonTag
 RAPIDS = Engine(
     name="rapids",
     title="RAPIDS",
-    signature=re.compile(r"Gpu[A-Z]|HostColumnarToGpu$|HybridScan$"),
+    # GpuResizeBufferColumnarBatch is Gluten's.
+    signature=re.compile(r"Gpu(?!ResizeBuffer)[A-Z]|HostColumnarToGpu$|HybridScan$"),
     affixes=re.compile(r"^(GpuFileGpu|Gpu|Hybrid)"),
     replaces={
         "GpuProjectAst": "Project",
@@ -15,11 +16,13 @@ RAPIDS = Engine(
         "GpuShuffledSymmetricHashJoin": "ShuffledHashJoin",
         "GpuShuffledAsymmetricHashJoin": "ShuffledHashJoin",
         "GpuRunningWindow": "Window",
+        "GpuBatchedBoundedWindow": "Window",
         "GpuCachedDoublePassWindow": "Window",
         "GpuUnboundedToUnboundedAggWindow": "Window",
         "GpuTopN": "TakeOrderedAndProject",
         "GpuColumnarExchange": "Exchange",
         "GpuShuffleExchange": "Exchange",
+        "GpuOptimizeWriteExchange": "DeltaOptimizedWriter",
         "GpuCustomShuffleReader": "AQEShuffleRead",
     },
     transitions=frozenset({"HostColumnarToGpu", "GpuBringBackToHost", "GpuBroadcastToRow"}),
@@ -27,7 +30,7 @@ RAPIDS = Engine(
     disguised=("GpuInMemoryTableScan",),
     initial_plan="spark",
     loaded_by={"spark.plugins": "com.nvidia.spark.SQLPlugin"},
-    jar_name=re.compile(r"rapids-4-spark_(?P<scala>2\.\d+)-(?P<version>\d+(\.\d+)+)"),
+    jar_name=re.compile(r"(?:rapids-4|cudf)-spark_(?P<scala>2\.\d+)-(?P<version>\d+(\.\d+)+)"),
     build_event="SparkRapidsBuildInfoEvent",
     reasons=(
         ReasonPattern(

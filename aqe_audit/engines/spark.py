@@ -14,9 +14,17 @@ OPERATORS = {
     "broadcast": r"BroadcastExchange",
     "limit": r"(Local|Global|Collect)?Limit|CollectTail",
     "top-n": r"TakeOrderedAndProject",
-    "python": r"\w*(EvalPython\w*|InPandas|InArrow)",
+    "python": r"\w*(EvalPython\w*|InPandas|InArrow|InPySpark)|Arrow(Aggregate|Window)Python",
+    "window": r"Window|RunningWindowFunction",
     "scan": r"\w*Scan",
 }
+
+# The relation of a V1 data source is taken to read files, as Hudi's and Delta's do, unless it is
+# one of these services'.
+_SERVICES = (
+    "JDBC|Kafka|BigQuery|Snowflake|Redshift|SqlDW|Cassandra|Mongo|Elasticsearch|OpenSearch|HBase"
+    "|Phoenix|Kudu|Redis|Solr|Neo4j|Cosmos|Dynamo"
+)
 
 # Leaves that hold no file. Several are named `Scan ...`, so these match the whole name.
 SOURCES = {
@@ -25,7 +33,7 @@ SOURCES = {
     "reuse": r"ReusedExchange\b",
     "range": r"Range\b",
     "local": r"(LocalTable|RDD|ExternalRDD|RowDataSource)Scan\b|OneRowRelation\b|NoopLeaf\b"
-    r"|Scan (ExistingRDD|OneRowRelation|JDBC|\S+Relation\b|\[obj)",
+    rf"|Scan (ExistingRDD|OneRowRelation|JDBC|[\w.]*({_SERVICES})\w*Relation\b|\[obj)",
 }
 
 WRAPPERS = {
@@ -34,13 +42,16 @@ WRAPPERS = {
     "stage": r"\w+QueryStage",
     "shuffle-read": r"AQEShuffleRead|CustomShuffleReader",
     "reused-subquery": r"ReusedSubquery",
-    "subquery": r"Subquery\w*",
+    "subquery": r"Subquery\w*|ProjectedBroadcastValueSubquery",
     "codegen": r"WholeStageCodegen",
     "wrapper": r"InputAdapter|InMemoryRelation|CollectMetrics",
     "command": r"Execute|CommandResult|WriteFiles|AppendData\w*|Overwrite\w+|ReplaceData|WriteDelta"
+    r"|InsertOnlyMerge|MultiResult|(Declare|Open|Fetch|Close)Cursor|WriteToContinuousDataSource"
     r"|WriteToDataSourceV2|Iceberg(Write|Commit)|(Atomic)?(Create|Replace)[A-Z]\w+|Call"
     r"|(Drop|Alter|Rename|Show|Describe|Refresh|Truncate|Set|Cache|Uncache|Delete|Add)[A-Z]\w+",
 }
+
+ANSI = "spark.sql.ansi.enabled"
 
 TRANSITION = re.compile(r"\w*(ColumnarToRow|RowToColumnar)")
 

@@ -11,7 +11,7 @@ from aqe_audit.report import Remedy
 class KnownRemedy(Struct, frozen=True):
     """A remedy on engine versions from `since` up to `before`.
 
-    A case is a rule, `pruning`, `scan FORMAT`, `source NODE` or `write FORMAT`.
+    A case is a rule, `pruning`, `relation`, `scan FORMAT`, `source NODE` or `write FORMAT`.
     """
 
     cases: tuple[str, ...]
@@ -127,6 +127,8 @@ class Engine(Struct, frozen=True, kw_only=True, eq=False):
 
     A pattern is matched against name and arguments. Its groups, joined, name the blocker.
     """
+    ansi_switch: str | None = None
+    """Unless this setting is false, the engine leaves every query to Spark in ANSI mode."""
     explain_provider: str | None = None
     """The class for `spark.sql.extendedExplainProviders` that prints its reasons."""
     reasons_in_logs: str = "Run the query with `aqe-audit run` to get the engine's reason."

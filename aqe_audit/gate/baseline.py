@@ -13,6 +13,7 @@ from aqe_audit.decoding import read_text
 from aqe_audit.errors import AuditError
 from aqe_audit.files import write_atomically
 from aqe_audit.gate.joins import Joins, joins_of
+from aqe_audit.gate.migration import migrated
 from aqe_audit.plan import Environment, Phase, Stress
 from aqe_audit.report import WRITE, Entry, Finding, Operator, Report, rule_named
 
@@ -105,7 +106,7 @@ def updated(old: Baseline | None, report: Report) -> Baseline:
     fresh = [record_of(entry, report.cold_warm) for entry in report.queries if _checked(entry)]
     ran = {key: record for record in fresh for key in record.keys}
     kept = []
-    for record in old.queries if old else ():
+    for record in migrated(old.queries, report.queries) if old else ():
         successor = next((ran[key] for key in record.keys if key in ran), None)
         if successor is None or (record.phase and not report.cold_warm):
             kept.append(record)

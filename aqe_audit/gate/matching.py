@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from aqe_audit.gate.baseline import Baseline, Key, Record, families, record_of
 from aqe_audit.gate.joins import allowance, made_other_choices
+from aqe_audit.gate.migration import migrated
 from aqe_audit.plan import Environment
 from aqe_audit.report import Entry, Finding, Report, rule_named
 from aqe_audit.wording import counted, listed
@@ -22,6 +23,7 @@ class Matched:
 
 
 def match_baseline(report: Report, baseline: Baseline) -> Matched:
+    baseline = replace(baseline, queries=tuple(migrated(baseline.queries, report.queries)))
     records = defaultdict[Key, list[Record]](list)
     for record in baseline.queries:
         for key in record.keys:

@@ -7,10 +7,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from aqe_audit.analysis import Collector
-from aqe_audit.engines import ENGINES, NO_ENGINE
+from aqe_audit.engines import ENGINES, NO_ENGINE, Engine
+from aqe_audit.engines.spark import ANSI
 from aqe_audit.inspection.results import Result, Total
 from aqe_audit.plan import Capture
-from aqe_audit.report import RULES, Coverage, Entry, Problem, Report
+from aqe_audit.report import RULES, Blocker, Coverage, Entry, Problem, Report
 from aqe_audit.sources.eventlog import EventLog
 from aqe_audit.sources.inputs import Input, find_files, group
 from aqe_audit.sources.streams import Chunks
@@ -50,13 +51,7 @@ def audit_log(
         note = f"No plan of this application shows {named}, so it ran on plain Spark."
         entries = tuple(_unchecked(entry, note, engine=None) for entry in entries)
     elif shows_no_engine and configured and _ran_operators(entries):
-        problems.append(
-            Problem(
-                f"{log.name} configures {configured.title}, but none of its plans shows it.",
-                f"Look in the driver's log for why {configured.title} did not load or was off.",
-                fatal=True,
-            )
-        )
+        problems.append(_never_shown(log.name, configured, entries))
         if engine is None:
             note = f"{configured.title} is configured, but no plan of this application shows it."
             entries = tuple(_unchecked(entry, note, configured.name) for entry in entries)
@@ -67,6 +62,22 @@ def audit_log(
         skipped=dict(log.skipped),
         applications=log.applications,
     )
+
+
+def _never_shown(name: str, engine: Engine, entries: tuple[Entry, ...]) -> Problem:
+    cause = f"{name} configures {engine.title}, but none of its plans shows it"
+    if any(map(_ansi_blockers, entries)):
+        return Problem(
+            f"{cause}: {engine.title} leaves every query to Spark in ANSI mode.",
+            f"Set {ANSI}=false. It is true by default from Spark 4.",
+            fatal=True,
+        )
+    next_step = f"Look in the driver's log for why {engine.title} did not load or was off."
+    return Problem(f"{cause}.", next_step, fatal=True)
+
+
+def _ansi_blockers(entry: Entry) -> tuple[Blocker, ...]:
+    return tuple(blocker for blocker in entry.blockers if blocker.subject == ANSI)
 
 
 def _ended_before(since: float, log: EventLog, source: Input) -> bool:
@@ -97,6 +108,6 @@ def _unchecked(entry: Entry, note: str, engine: str | None) -> Entry:
         coverage=Coverage(final=entry.coverage.final),
         findings=tuple(each for each in entry.findings if not RULES[each.rule].never_native),
         task_ms=None,
-        blockers=(),
+        blockers=_ansi_blockers(entry) if engine else (),
         plans=replace(entry.plans, reference=(), final=tuple(rows)),
     )

@@ -132,6 +132,8 @@ class Entry(Struct, frozen=True, kw_only=True):
     """The name that its author gave it; without one, its fingerprint with undated table names."""
     fingerprint: str = ""
     """A digest of its tables, columns and logical operators."""
+    former_fingerprints: tuple[str, ...] = ()
+    """What older baselines know it by, if one of its nodes was classified otherwise then."""
     complete: bool = True
     """False if it failed or its plan is unfinished or cut."""
     tables: tuple[str, ...] = ()

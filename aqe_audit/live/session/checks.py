@@ -7,6 +7,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from aqe_audit.engines import Engine, engine_from_plan
+from aqe_audit.engines.reasons import read_reasons
+from aqe_audit.engines.spark import ANSI
 from aqe_audit.errors import AuditError
 from aqe_audit.live.session.replies import Description
 from aqe_audit.plan import Capture
@@ -53,8 +55,17 @@ def inactive(
     engine: Engine, settings: Mapping[str, str], probe: PlanInfo | None
 ) -> AuditError | None:
     """`probe` is the plan of a query that any engine converts."""
-    if probe is not None and engine_from_plan(to_node(probe)) is not None:
+    plan = to_node(probe) if probe is not None else None
+    if plan is not None and engine_from_plan(plan) is not None:
         return None
+    # Spark 4's default is not among the session's settings, so the engine's reason tells.
+    reasons = tuple(reason for node in (plan.walk() if plan else ()) for reason in node.reasons)
+    if any(ANSI in dict(said.settings) for said in read_reasons(reasons, engine)):
+        return AuditError(
+            f"{engine.title} leaves every query to Spark while {ANSI} is true, "
+            "as it is by default from Spark 4.",
+            f"Pass --conf {ANSI}=false. Overflows and bad casts then no longer fail a query.",
+        )
     if suspects := settings_among(engine.launch.suspects if engine.launch else {}, settings):
         return AuditError(
             f"{engine.title} converts nothing: it is switched off by {' or '.join(suspects)}.",

@@ -53,7 +53,8 @@ class Application:
         found = engine_from_settings(event.settings)
         if found and found[1] is None:
             # A jar in Spark's own folder is named by no setting.
-            jars = [path for path in event.class_path if found[0].name in path.lower()]
+            jar_name = found[0].jar_name
+            jars = [path for path in event.class_path if jar_name and jar_name.search(path)]
             class_path = ":".join([event.settings.get(_CLASS_PATH, ""), *jars])
             found = engine_from_settings({**event.settings, _CLASS_PATH: class_path})
         if found:
