@@ -70,8 +70,9 @@ def change(before: Entry, after: Entry) -> Change:
         name=after.name,
         phase=after.phase,
         stress=after.stress,
-        before=Side(before.verdict, before.coverage.final, before.work),
-        after=Side(after.verdict, after.coverage.final, after.work),
+        source=after.source,
+        before=_side(before),
+        after=_side(after),
         lost=_operators((old, new) for old, new in pairs if old.kind.native and new.on_spark),
         gained=_operators((old, new) for old, new in pairs if old.on_spark and new.kind.native),
         joins=_operators(
@@ -83,6 +84,11 @@ def change(before: Entry, after: Entry) -> Change:
         shuffles=after.work.shuffles - before.work.shuffles,
         sorts=after.work.sorts - before.work.sorts,
     )
+
+
+def _side(entry: Entry) -> Side:
+    mean = None if entry.duration_ms is None else round(entry.duration_ms / entry.count)
+    return Side(entry.verdict, entry.coverage.final, entry.work, mean)
 
 
 def cold_cache_rework(cold: Entry, warm: Entry) -> Finding | None:

@@ -9,7 +9,6 @@ import click
 from aqe_audit.cli import options
 
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
-PLAIN_FORMATS = ("text", "json")
 
 
 def _moment(ctx: click.Context, option: click.Parameter, value: str | None) -> datetime | None:
@@ -68,13 +67,14 @@ def inspect(ctx: click.Context, /, **flags: Any) -> None:
 @click.argument("after", type=click.Path(allow_dash=True, readable=False))
 @_engine_option
 @options.incomplete_option
-@options.output_options(PLAIN_FORMATS)
+@options.output_options()
 @options.debug_option
 @click.pass_context
 def compare(ctx: click.Context, /, before: str, after: str, **flags: Any) -> None:
     """Say what changed between any two things that inspect reads.
 
-    Exits 1 if an operator that is native in BEFORE is on Spark in AFTER.
+    Exits 1 if an operator that is native in BEFORE is on Spark in AFTER. If one event log
+    is of plain Spark and the other of an engine, it also compares their times.
     """
     from aqe_audit import inspection
     from aqe_audit.cli.gating import files_in
@@ -82,9 +82,7 @@ def compare(ctx: click.Context, /, before: str, after: str, **flags: Any) -> Non
     from aqe_audit.gate.comparisons import judge_comparison
     from aqe_audit.settings import Settings
 
-    outputs = Outputs(
-        flags["format"], flags["verbose"], allowed=PLAIN_FORMATS, inputs=files_in([before, after])
-    )
+    outputs = Outputs(flags["format"], flags["verbose"], inputs=files_in([before, after]))
     earlier, later = (
         inspection.inspect([path], engine=flags["engine"]) for path in (before, after)
     )

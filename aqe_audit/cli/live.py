@@ -11,7 +11,6 @@ from msgspec.structs import asdict, replace
 
 from aqe_audit import demo as shipped
 from aqe_audit.cli.gating import Gate, failed, inputs_of, settings_from
-from aqe_audit.cli.inspect import PLAIN_FORMATS
 from aqe_audit.cli.output import Outputs, complain_of, say, showing_progress
 from aqe_audit.errors import AuditError
 from aqe_audit.gate.comparisons import judge_matrix
@@ -77,9 +76,7 @@ def demo(flags: Flags) -> int:
 
 def matrix(workload: str, names: Sequence[str], flags: Flags) -> int:
     settings = replace(settings_from(flags), workloads=(workload,))
-    outputs = Outputs(
-        flags["format"], flags["verbose"], allowed=PLAIN_FORMATS, inputs=inputs_of(settings, flags)
-    )
+    outputs = Outputs(flags["format"], flags["verbose"], inputs=inputs_of(settings, flags))
     targets = {name: _for_target(name, settings) for name in names or settings.targets}
     if len(targets) < 2:
         raise AuditError("A matrix needs two targets.", "For example: 3.5/comet 4.1/comet")

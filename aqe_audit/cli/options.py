@@ -152,13 +152,13 @@ gate_options = _together(
 )
 
 
-def output_options(formats: Iterable[str] = FORMATS) -> Callable[[F], F]:
+def output_options() -> Callable[[F], F]:
     return _together(
         click.option(
             "--format",
             multiple=True,
             metavar="FORMAT[:PATH]",
-            help=f"{', '.join(formats)}. Repeatable; without a path, standard output.",
+            help=f"{', '.join(FORMATS)}. Repeatable; without a path, standard output.",
         ),
         click.option("-v", "--verbose", is_flag=True, help="Show every finding and full plans."),
     )

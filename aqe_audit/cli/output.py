@@ -29,7 +29,6 @@ class Outputs:
         specs: Sequence[str],
         verbose: bool,
         top: int | None = None,
-        allowed: Sequence[str] = FORMATS,
         inputs: Iterable[str] = (),
     ) -> None:
         self._verbose, self._top = verbose, top
@@ -37,9 +36,9 @@ class Outputs:
         printed = []
         for spec in specs:
             name, colon, path = spec.partition(":")
-            if name not in allowed:
-                hint = suggestion(name, allowed, f"Choose from {', '.join(allowed)}.")
-                raise AuditError(f"This command has no format {name}.", hint)
+            if name not in FORMATS:
+                hint = suggestion(name, FORMATS, f"Choose from {', '.join(FORMATS)}.")
+                raise AuditError(f"There is no format {name}.", hint)
             if colon and (not path or Path(path).is_dir()):
                 raise AuditError(f"--format {spec} names no file.", f"Write it as {name}:FILE.")
             if path in ("", "-"):
@@ -72,7 +71,7 @@ class Outputs:
     def _render(self, name: str, result: Result, on_terminal: bool) -> str:
         if name == "json":
             return json.render(result)
-        if name != "text" and isinstance(result, Report):
+        if name != "text":
             return report_renderer(name)(result)
         from aqe_audit.formats import terminal
 

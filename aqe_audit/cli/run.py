@@ -5,7 +5,6 @@ from typing import Any
 import click
 
 from aqe_audit.cli import options
-from aqe_audit.cli.inspect import PLAIN_FORMATS
 
 
 @click.command()
@@ -51,7 +50,7 @@ def demo(ctx: click.Context, /, **flags: Any) -> None:
 @options.workload_options
 @options.repeat_options
 @options.incomplete_option
-@options.output_options(PLAIN_FORMATS)
+@options.output_options()
 @options.common_options
 @click.pass_context
 def matrix(ctx: click.Context, /, workload: str, names: tuple[str, ...], **flags: Any) -> None:

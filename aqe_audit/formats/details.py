@@ -99,6 +99,7 @@ def benefit(recommendation: Recommendation) -> list[str]:
 def describe(finding: Finding, *, beside_blockers: bool = False) -> list[str]:
     """Blockers already give the engine's reasons, and the remedies that were not run."""
     lines = [finding.message or finding.rule]
+    lines += (f"  {row}" for row in finding.rows)
     if finding.causes:
         lines.append(f"Cause: {', '.join(map(phrases.cause, finding.causes))}")
     if finding.operators:

@@ -3,7 +3,8 @@
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
-from aqe_audit.formats import blockers, phrases
+from aqe_audit.formats import against_spark, blockers, phrases
+from aqe_audit.formats.comparisons import Digest
 from aqe_audit.formats.details import (
     benefit,
     conf_lines,
@@ -32,6 +33,24 @@ def render(report: Report) -> str:
     found = [*_about_the_run(report)]
     found += _about_blockers(report)
     found += (note for entry in report.queries for note in _about_entry(entry, report))
+    return _commands(found)
+
+
+def render_digest(digest: Digest) -> str:
+    title, level = f"{_TOOL} {digest.command}", "error" if digest.exit_code else "notice"
+    found = [_Annotation(level, title, [digest.outcome, *digest.totals, *digest.notes])]
+    level = "error" if digest.exit_code > 1 else "warning"
+    found += (_Annotation(level, f"{title}: could not compare", [p]) for p in digest.problems)
+    found += (_Annotation("notice", table.title, list(table.lines())) for table in digest.tables)
+    for item in digest.changed:
+        lines = list(filter(None, [item.share, *(line.text for line in item.lines)]))
+        found.append(
+            _Annotation("error" if item.fails else "notice", item.name, lines, item.source)
+        )
+    return _commands(found)
+
+
+def _commands(found: list[_Annotation]) -> str:
     found.sort(key=lambda annotation: _LEVELS.index(annotation.level))
     # Every line is a command, because the runner looks for `##[...]` anywhere in other lines.
     return "".join(f"{_command(annotation)}\n" for annotation in found)
@@ -41,11 +60,14 @@ def _about_the_run(report: Report) -> Iterator[_Annotation]:
     gate = report.gate
     totals, *remarks = phrases.summary(report)
     top = [f"{blockers.title(b)}: {blockers.cost(b)}" for b in report.blockers[:_BLOCKERS_NAMED]]
-    answer = [totals, *top, *gate.blockers, *gate.failures, *remarks, *gate.notes]
+    ratio = filter(None, [against_spark.headline(report)])
+    answer = [totals, *ratio, *top, *gate.blockers, *gate.failures, *remarks, *gate.notes]
     yield _Annotation("error" if gate.exit_code else "notice", _TOOL, answer)
     level = "error" if gate.exit_code > 1 else "warning"
     for problem in report.problems:
         yield _Annotation(level, f"{_TOOL}: could not audit", [problem_text(problem)])
+    if timed := against_spark.table(report):
+        yield _Annotation("notice", timed.title, list(timed.lines()))
     if recommendation := report.recommendation:
         lines = [*benefit(recommendation), *conf_lines(recommendation)]
         yield _Annotation("notice", f"{_TOOL}: for spark-defaults.conf", lines)

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from aqe_audit.formats import blockers, phrases
+from aqe_audit.formats import against_spark, blockers, phrases
+from aqe_audit.formats.comparisons import Digest
 from aqe_audit.formats.details import (
     Status,
     benefit,
@@ -15,7 +16,7 @@ from aqe_audit.formats.details import (
     status,
     why_incomplete,
 )
-from aqe_audit.report import Entry, Finding, Problem, Report
+from aqe_audit.report import Blocker, Entry, Finding, Problem, Report
 
 _RESULTS: dict[Status, str] = {
     "incomplete": "error",
@@ -30,15 +31,33 @@ def render(report: Report) -> str:
     cases = [_entry_case(entry, report) for entry in report.queries]
     cases += (_problem_case(problem, report) for problem in report.problems)
     cases.append(_gate_case(report))
+    return _suite(cases, report.blockers)
+
+
+def render_digest(digest: Digest) -> str:
+    cases = []
+    for item in digest.items:
+        case = _case(digest.command, item.name, **locate(item.source))
+        why = " ".join(line.text for line in item.lines if line.tone == "bad")
+        lines = list(filter(None, [item.share, *(line.text for line in item.lines)]))
+        cases.append(_conclude(case, "failure" if item.fails else None, why, lines))
+    result = "error" if digest.exit_code > 1 else "skipped"
+    cases += (_conclude(_case("input", text), result, text, [text]) for text in digest.problems)
+    lines = [*digest.totals, *digest.notes, *(line for t in digest.tables for line in t.lines())]
+    gate = _conclude(_case("gate", "gate"), _gate_result(digest.exit_code), digest.outcome, lines)
+    return _suite([*cases, gate])
+
+
+def _suite(cases: Sequence[Element], found: Sequence[Blocker] = ()) -> str:
     _number_duplicates(cases)
     totals = {"name": "aqe-audit", "tests": str(len(cases))}
     for total, result in _TOTALS.items():
         totals[total] = str(sum(case.find(result) is not None for case in cases))
     root = Element("testsuites", totals)
     suite = SubElement(root, "testsuite", totals)
-    if report.blockers:
+    if found:
         properties = SubElement(suite, "properties")
-        for number, group in enumerate(blockers.groups(report.blockers), 1):
+        for number, group in enumerate(blockers.groups(found), 1):
             text = "\n".join(map(phrases.plain, blockers.describe(group)))
             SubElement(properties, "property", name=f"blocker.{number}", value=text)
     suite.extend(cases)
@@ -66,6 +85,7 @@ def _entry_lines(entry: Entry) -> Iterator[str]:
     yield f"{verdict} · {entry.source} · {phrases.build(entry.environment)}"
     yield f"Reference plan: {entry.reference or 'none'}"
     yield from filter(None, (phrases.stress_condition(entry), entry.note, phrases.failure(entry)))
+    yield from [against_spark.of_query(entry.against_spark)] if entry.against_spark else []
     yield from entry.gate_failures
     yield from blockers.describe_all(entry.blockers)
     for finding in entry.findings:
@@ -87,12 +107,17 @@ def _gate_case(report: Report) -> Element:
     gate = report.gate
     reasons = [*gate.blockers, *gate.failures]
     lines = [*reasons, *phrases.summary(report), *(f"Fixed: {f}" for f in gate.fixed), *gate.notes]
+    if timed := against_spark.table(report):
+        lines = [against_spark.headline(report) or "", *lines, "", timed.title, *timed.lines()]
     lines += blockers.describe_all(report.blockers)
     if report.recommendation:
         lines += ["", *benefit(report.recommendation), *conf_lines(report.recommendation)]
-    result = {0: None, 1: "failure"}.get(gate.exit_code, "error")
     message = " ".join(reasons) or phrases.outcome(report)
-    return _conclude(_case("gate", "gate"), result, message, lines)
+    return _conclude(_case("gate", "gate"), _gate_result(gate.exit_code), message, lines)
+
+
+def _gate_result(exit_code: int) -> str | None:
+    return {0: None, 1: "failure"}.get(exit_code, "error")
 
 
 def _case(group: str, name: str, **location: str) -> Element:

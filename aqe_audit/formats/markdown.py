@@ -1,14 +1,27 @@
 """Markdown for a pull request or a step summary: the answer, a table, what needs action."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-from aqe_audit.formats import blockers, details, phrases
-from aqe_audit.formats.markdown_text import code, code_list, escaped, fence_for
+from aqe_audit.formats import against_spark, blockers, details, phrases
+from aqe_audit.formats.comparisons import Digest
+from aqe_audit.formats.markdown_text import (
+    LIST_ROOM,
+    TABLE_ROOM,
+    bullets,
+    code,
+    code_list,
+    escaped,
+    fence_for,
+    fit,
+    fit_lines,
+    left_out,
+    table,
+)
 from aqe_audit.report import Blocker, Entry, Finding, Recommendation, Remedy, Report
 from aqe_audit.wording import counted
 
 # Bytes for each part. Together they stay under GitHub's 65,536 for a comment.
-_LIST_ROOM, _TABLE_ROOM, _DETAILS_ROOM, _ENTRY_ROOM = 2_500, 13_000, 22_000, 8_000
+_DETAILS_ROOM, _ENTRY_ROOM = 15_000, 8_000
 _BLOCKERS_ROOM = 8_000
 _BLOCKERS_IN_A_GROUP = 8
 
@@ -29,21 +42,46 @@ def render(report: Report) -> str:
         report.queries, key=lambda e: details.STATUSES.index(details.status(e, report))
     )
     problems = [details.problem_text(problem) for problem in report.problems]
+    timed = against_spark.table(report)
     blocks = (
-        f"## {'❌' if gate.exit_code else '✅'} aqe-audit: {phrases.outcome(report)}",
+        _title(gate.exit_code, "aqe-audit", phrases.outcome(report)),
         escaped(phrases.totals(report)) + _builds(report),
+        escaped(against_spark.headline(report) or ""),
         escaped(phrases.left_on_spark(report)) if phrases.lets_through(report) else "",
-        _bullets("", [*gate.blockers, *gate.failures]),
-        _blockers(report),
+        bullets("", [*gate.blockers, *gate.failures]),
+        table(timed) if timed else "",
+        _blockers(report) or ("### Queries" if timed else ""),
         _table(entries, report),
-        _bullets("### Not audited\n\n", problems),
-        _bullets("### Costliest findings\n\n", [details.hotspot_text(h) for h in report.hotspots]),
+        bullets("### Not audited\n\n", problems),
+        bullets("### Costliest findings\n\n", [details.hotspot_text(h) for h in report.hotspots]),
         _details([entry for entry in entries if _needs_action(entry, report)], report),
         _recommendation(report.recommendation) if report.recommendation else "",
-        _bullets("### Fixed since the baseline\n\n", gate.fixed),
-        _bullets("### Notes\n\n", [*gate.notes, *remarks]),
+        bullets("### Fixed since the baseline\n\n", gate.fixed),
+        bullets("### Notes\n\n", [*gate.notes, *remarks]),
     )
     return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def render_digest(digest: Digest) -> str:
+    lines = []
+    for item in digest.changed:
+        mark = _MARKS["fails" if item.fails else "passes"]
+        lines.append(f"- {mark} {code(item.name)} {escaped(item.share)}".rstrip())
+        lines += (f"  - {escaped(line.text)}" for line in item.lines)
+    changed = fit_lines(lines, _DETAILS_ROOM, lambda rest: counted(rest, "more line"))
+    blocks = (
+        _title(digest.exit_code, f"aqe-audit {digest.command}", digest.outcome),
+        *map(escaped, digest.totals),
+        bullets("### Not compared\n\n", digest.problems),
+        *map(table, digest.tables),
+        f"### What changed\n\n{changed}" if lines else "",
+        bullets("### Notes\n\n", digest.notes),
+    )
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _title(exit_code: int, command: str, outcome: str) -> str:
+    return f"## {'❌' if exit_code else '✅'} {command}: {outcome}"
 
 
 def _builds(report: Report) -> str:
@@ -65,7 +103,7 @@ def _is_shown(report: Report, entry: Entry, finding: Finding) -> bool:
 def _blockers(report: Report) -> str:
     groups = enumerate(blockers.groups(report.blockers), 1)
     lines = [line for number, group in groups for line in _group(f"{number}. ", group)]
-    kept = _fit_lines(lines, _BLOCKERS_ROOM, lambda rest: counted(rest, "more line"))
+    kept = fit_lines(lines, _BLOCKERS_ROOM, lambda rest: counted(rest, "more line"))
     return f"### {blockers.HEADING}\n\n{kept}\n\n### Queries" if lines else ""
 
 
@@ -88,11 +126,11 @@ def _group(marker: str, group: Sequence[Blocker]) -> Iterator[str]:
 def _table(entries: Sequence[Entry], report: Report) -> str:
     if not entries:
         return ""
-    rows = _fit((_row(entry, report) for entry in entries), _TABLE_ROOM)
+    rows = fit((_row(entry, report) for entry in entries), TABLE_ROOM)
     head = ["| Gate | Query | Verdict | Operators | Reference | Findings |", "|---" * 6 + "|"]
     rest = entries[len(rows) :]
     omitted = f"{counted(len(rest), 'more row')} ({phrases.tally(rest)})"
-    return "\n".join([*head, *rows]) + (_left_out(omitted) if rest else "")
+    return "\n".join([*head, *rows]) + (left_out(omitted) if rest else "")
 
 
 def _row(entry: Entry, report: Report) -> str:
@@ -117,9 +155,9 @@ def _rule(finding: Finding) -> str:
 
 
 def _details(entries: Sequence[Entry], report: Report) -> str:
-    sections = _fit((_section(entry, report) for entry in entries), _DETAILS_ROOM)
+    sections = fit((_section(entry, report) for entry in entries), _DETAILS_ROOM)
     rest = len(entries) - len(sections)
-    omitted = _left_out(f"the details of {counted(rest, 'more query')}") if rest else ""
+    omitted = left_out(f"the details of {counted(rest, 'more query')}") if rest else ""
     return "\n\n".join(sections) + omitted
 
 
@@ -135,12 +173,13 @@ def _section(entry: Entry, report: Report) -> str:
     for index, finding in enumerate(entry.findings):
         if _is_shown(report, entry, finding):
             lines += _finding(finding, blockers.of_finding(entry, index) if report.blockers else [])
-    return _fit_lines(lines, _ENTRY_ROOM, lambda rest: counted(rest, "more line"))
+    return fit_lines(lines, _ENTRY_ROOM, lambda rest: counted(rest, "more line"))
 
 
 def _finding(finding: Finding, causes: Sequence[Blocker]) -> Iterator[str]:
     standing = escaped(phrases.severity_text(finding))
     yield f"\n{code(finding.rule)} ({standing}): {escaped(finding.message)}\n"
+    yield from (f"- {code(row)}" for row in finding.rows)
     if causes:
         yield f"- **Blockers:** {code_list([blockers.title(blocker) for blocker in causes])}"
     if finding.causes:
@@ -162,36 +201,10 @@ def _remedy(remedy: Remedy) -> Iterator[str]:
 
 def _recommendation(recommendation: Recommendation) -> str:
     every = [phrases.plain(line) for line in details.conf_lines(recommendation)]
-    lines = "\n".join(kept := _fit(every, _LIST_ROOM))
+    lines = "\n".join(kept := fit(every, LIST_ROOM))
     fence = fence_for(lines, 3)
     conf = f"For `spark-defaults.conf`:\n\n{fence}properties\n{lines}\n{fence}" if every else ""
     if rest := len(every) - len(kept):
-        conf += _left_out(counted(rest, "more setting"))
-    blocks = ("### Recommendation", conf, _bullets("", details.benefit(recommendation)))
+        conf += left_out(counted(rest, "more setting"))
+    blocks = ("### Recommendation", conf, bullets("", details.benefit(recommendation)))
     return "\n\n".join(filter(None, blocks))
-
-
-def _bullets(heading: str, sentences: Sequence[str]) -> str:
-    lines = [f"- {escaped(sentence)}" for sentence in sentences]
-    return heading + _fit_lines(lines, _LIST_ROOM, lambda rest: f"{rest:,} more") if lines else ""
-
-
-def _fit_lines(lines: Sequence[str], room: int, name: Callable[[int], str]) -> str:
-    kept = _fit(lines, room)
-    rest = len(lines) - len(kept)
-    return "\n".join(kept).rstrip() + (_left_out(name(rest)) if rest else "")
-
-
-def _fit(pieces: Iterable[str], room: int) -> list[str]:
-    """The leading pieces that fit into `room` bytes, with their line breaks."""
-    kept = []
-    for piece in pieces:
-        room -= len(piece.encode()) + 2
-        if room < 0:
-            break
-        kept.append(piece)
-    return kept
-
-
-def _left_out(what: str) -> str:
-    return f"\n\n*Left out for size: {what}. `--format html` has everything.*"

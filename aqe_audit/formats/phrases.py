@@ -17,6 +17,8 @@ SYMBOLS: dict[Verdict, str] = {
     "unchecked": "?",
     "native": "✔",
 }
+OUTCOMES = ("The gate passed.", "The gate failed.", "The audit is incomplete.")
+"""By exit code."""
 
 # Control characters, line separators, overrides of the writing direction, and non-characters.
 _UNPRINTABLE = re.compile(
@@ -171,8 +173,7 @@ def tally(entries: Sequence[Entry]) -> str:
 
 
 def outcome(report: Report) -> str:
-    words = ("The gate passed.", "The gate failed.", "The audit is incomplete.")
-    return words[min(max(report.gate.exit_code, 0), 2)]
+    return OUTCOMES[min(max(report.gate.exit_code, 0), 2)]
 
 
 def totals(report: Report) -> str:

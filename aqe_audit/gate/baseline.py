@@ -82,7 +82,7 @@ def record_of(entry: Entry, cold_warm: bool) -> Record:
         chain = rule_named(finding.rule).holds_spark_operators
         if finding.ignored is not None:
             on_spark -= families(finding) if chain else Counter()
-        elif chain or finding.severity != "info":
+        elif chain or (finding.severity != "info" and not rule_named(finding.rule).from_timing):
             accepted.append(AcceptedFinding(finding.rule, dict(sorted(families(finding).items()))))
             fallen += sum(operator.was is not None for operator in _counted(finding)) * chain
     return Record(

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
+from aqe_audit.analysis import against_spark
 from aqe_audit.analysis.compare import change, pair_entries
 from aqe_audit.gate.judge import exit_code, is_judged, judge
 from aqe_audit.gate.policy import Policy
@@ -12,6 +13,10 @@ from aqe_audit.report.comparison import Column, Comparison, Matrix
 from aqe_audit.wording import listed
 
 _NAME_THEM = "Name each query, with `-- name:` in SQL or setJobDescription in a job."
+_ONE_RUN = (
+    "Wall-clock times from one run each, so data, load and warm-up may differ too. "
+    "`run --against-spark` measures under equal conditions, and compares results."
+)
 
 
 def judge_comparison(before: Report, after: Report, policy: Policy) -> Comparison:
@@ -27,7 +32,7 @@ def judge_comparison(before: Report, after: Report, policy: Policy) -> Compariso
         cause = "No query was compared: none finished in both runs, with an engine in at least one."
         problems.append(Problem(cause, "" if pairs else _NAME_THEM, fatal=True))
     code = exit_code(policy, problems, failed=any(each.lost for each in changes))
-    return Comparison(
+    comparison = Comparison(
         passed=code == 0,
         exit_code=code,
         changes=changes,
@@ -35,6 +40,23 @@ def judge_comparison(before: Report, after: Report, policy: Policy) -> Compariso
         only_after=tuple(entry.name for entry in only_after),
         problems=tuple(problems),
     )
+    engines = [any(e.coverage.final.native for e in run.queries) for run in (before, after)]
+    if engines == [True, False]:
+        return _with_times(comparison, [(new, old) for old, new in finished])
+    return _with_times(comparison, finished) if engines == [False, True] else comparison
+
+
+def _with_times(comparison: Comparison, pairs: Sequence[tuple[Entry, Entry]]) -> Comparison:
+    """`pairs` holds, for each change, the entry on plain Spark and the one with the engine."""
+    changes, timed = [], []
+    for each, (spark, engine) in zip(comparison.changes, pairs, strict=True):
+        measured = against_spark.from_one_run(spark, engine) if engine.kind == "query" else None
+        changes.append(replace(each, against_spark=measured))
+        timed += [(measured, engine.count)] if measured else []
+    if not timed:
+        return comparison
+    total = against_spark.total(timed, _ONE_RUN, {})
+    return replace(comparison, changes=tuple(changes), against_spark=total)
 
 
 def _was_compared(pair: tuple[Entry, Entry], policy: Policy) -> bool:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from aqe_audit.gate.baseline import Baseline
 from aqe_audit.gate.matching import Matched, match_baseline
 from aqe_audit.gate.policy import Policy
-from aqe_audit.report import Entry, Finding, GateResult, Problem, Report
+from aqe_audit.report import Entry, Finding, GateResult, Problem, Report, rule_named
 from aqe_audit.wording import counted, listed
 
 _FAILING = {"error": ("error",), "warning": ("error", "warning"), "never": ()}
@@ -18,7 +18,9 @@ def judge(report: Report, policy: Policy, baseline: Baseline | None = None) -> R
     matched = (
         Matched(list(report.queries)) if baseline is None else match_baseline(report, baseline)
     )
-    entries = tuple(_with_failures(entry, policy) for entry in matched.entries)
+    entries = tuple(
+        _with_failures(entry, policy, baseline is not None) for entry in matched.entries
+    )
     failures = _failures(entries, policy, baseline is not None)
     unchecked = _why_unchecked(report, policy)
     code = 2 if unchecked else exit_code(policy, report.problems, failed=bool(failures))
@@ -76,8 +78,10 @@ def _with_policy(entry: Entry, policy: Policy) -> Entry:
     return replace(entry, findings=tuple(map(applied, entry.findings)), gate_failures=())
 
 
-def _with_failures(entry: Entry, policy: Policy) -> Entry:
+def _with_failures(entry: Entry, policy: Policy, has_baseline: bool) -> Entry:
     def fails(finding: Finding) -> bool:
+        if has_baseline and rule_named(finding.rule).from_timing and finding.severity != "error":
+            return False
         accepted = finding.baselined or finding.ignored is not None or finding.provisional
         return finding.severity in _FAILING[policy.fail_on] and not accepted
 

@@ -117,6 +117,8 @@ def _fixed(entry: Entry, record: Record) -> list[str]:
         if rule_named(earlier.rule).holds_spark_operators and earlier.operators:
             gone = Counter(earlier.operators) <= freed
             freed.subtract(earlier.operators if gone else {})
+        elif earlier.rule == "result-differs":
+            gone = bool(entry.against_spark and entry.against_spark.same_result)
         else:
             gone = not rules[earlier.rule] and (record.phase is None or record.phase == entry.phase)
         fixed += [f"{entry.name}: {earlier.rule}"] if gone else []

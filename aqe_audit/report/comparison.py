@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from aqe_audit.plan import Phase, Stress
+from aqe_audit.report.against_spark import AgainstSpark, WorkloadAgainstSpark
 from aqe_audit.report.model import SCHEMA, Counts, Operator, Problem, Report, Verdict, Work
 
 
@@ -10,6 +11,8 @@ class Side(Struct, frozen=True):
     verdict: Verdict
     coverage: Counts
     work: Work
+    duration_ms: int | None = None
+    """The mean of its executions."""
 
 
 class Change(Struct, frozen=True, kw_only=True):
@@ -30,6 +33,9 @@ class Change(Struct, frozen=True, kw_only=True):
     shuffles: int = 0
     sorts: int = 0
     """After less before."""
+    source: str = ""
+    against_spark: AgainstSpark | None = None
+    """Where one run is on plain Spark, and both have times."""
 
 
 class Comparison(Struct, frozen=True, kw_only=True):
@@ -40,6 +46,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
     only_before: tuple[str, ...] = ()
     only_after: tuple[str, ...] = ()
     problems: tuple[Problem, ...] = ()
+    against_spark: WorkloadAgainstSpark | None = None
 
 
 class Column(Struct, frozen=True, kw_only=True):

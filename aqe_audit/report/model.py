@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from aqe_audit.plan import Environment, Phase, Stress
+from aqe_audit.report.against_spark import AgainstSpark, WorkloadAgainstSpark
 from aqe_audit.report.blockers import Blocker, Recommendation, Remedy, TimeBasis
 
 SCHEMA = 1
@@ -67,6 +68,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     ignored: str | None = None
     """The reason given by the ignore that matches it."""
     fails_gate: bool = False
+    rows: tuple[str, ...] = ()
+    """Of `result-differs`: a few of the rows, as text."""
 
 
 class PlanRow(Struct, frozen=True, kw_only=True):
@@ -162,6 +165,7 @@ class Entry(Struct, frozen=True, kw_only=True):
     """The part of `time_ms` that native operators took."""
     duration_ms: int | None = None
     """Wall-clock time, summed over its executions."""
+    against_spark: AgainstSpark | None = None
 
 
 class Problem(Struct, frozen=True):
@@ -202,6 +206,7 @@ class Report(Struct, frozen=True, kw_only=True):
     passed: bool = False
     native_time_share: float | None = None
     """The share of task time that native operators took, 0 to 1. Null without times."""
+    against_spark: WorkloadAgainstSpark | None = None
     blockers: tuple[Blocker, ...] = ()
     """What keeps work on Spark, over all queries. The costliest first."""
     queries: tuple[Entry, ...] = ()

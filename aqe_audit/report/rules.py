@@ -17,6 +17,8 @@ class Rule(Struct, frozen=True):
     """Its operators ran on Spark, and no reference plan has them native."""
     about_cache: bool = False
     """Its causes are cached tables."""
+    from_timing: bool = False
+    """It can come and go with the noise, so no baseline holds it."""
 
     @property
     def holds_spark_operators(self) -> bool:
@@ -120,6 +122,27 @@ RULES = {
             "Use Spark 3.5 or later, with an engine whose cache scan AQE recognises "
             "(Comet 1.1 or later).",
             about_cache=True,
+        ),
+        Rule(
+            "result-differs",
+            "error",
+            "The engine returns other rows than plain Spark.",
+            "Under --against-spark each session gave the same result twice, and the two results "
+            "differ. Row order, the last digits of floating-point numbers, and whatever depends "
+            "on chance, the clock or the order of rows are not compared.",
+            "Look at the columns that differ. Remove any allowIncompatible setting for their "
+            "expressions, or turn those off in the engine, and report it to the engine's authors.",
+        ),
+        Rule(
+            "slower-than-spark",
+            "warning",
+            "The query takes longer with the engine than on plain Spark.",
+            "Under --against-spark it was slower by at least a tenth, and beyond the noise. "
+            "Operators on Spark add conversions between rows and columns, and a fully native plan "
+            "can be slower too. With a baseline it only fails the gate as an error.",
+            "Remove its blockers, the costliest first. On little data the engine's fixed costs "
+            "outweigh its gains, so measure on data of a realistic size.",
+            from_timing=True,
         ),
         Rule(
             "shuffle-downgrade",

@@ -1,5 +1,6 @@
 """One HTML file that needs no network, and reads without JavaScript."""
 
+from aqe_audit.formats.html.comparison import render_digest
 from aqe_audit.formats.html.page import render
 
-__all__ = ["render"]
+__all__ = ["render", "render_digest"]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from markupsafe import Markup
 
-from aqe_audit.formats import blockers, details, phrases
+from aqe_audit.formats import against_spark, blockers, details, phrases
 from aqe_audit.formats.html.blockers import blocker_list
 from aqe_audit.formats.html.markup import Content, badge, bullets, tag
 from aqe_audit.formats.html.plans import plans
@@ -56,6 +56,8 @@ def _facts(entry: Entry) -> Iterator[tuple[str, str | None]]:
     yield "Tables", listed(entry.tables, 10)
     yield "Runs", f"{entry.count:,}" if entry.count > 1 else None
     yield "Task time on Spark", phrases.duration(entry.task_ms) if entry.task_ms else None
+    if entry.against_spark is not None:
+        yield "Against plain Spark", against_spark.of_query(entry.against_spark)
     yield "Application", entry.application
     yield "Execution", None if entry.execution_id is None else str(entry.execution_id)
 
@@ -88,7 +90,8 @@ def _finding(entry: Entry, index: int, anchor: str, report: Report) -> Markup:
     elif meaning:
         more = (more, _folded("What this rule means", meaning))
     message = tag("p", finding.message, class_="message")
-    return tag("div", title, message, more, class_=f"callout finding {tone}")
+    rows = tag("pre", [(row, Markup("\n")) for row in finding.rows]) if finding.rows else None
+    return tag("div", title, message, rows, more, class_=f"callout finding {tone}")
 
 
 def _folded(title: str, *content: Content) -> Markup:

@@ -8,18 +8,24 @@ from importlib.resources import files
 from markupsafe import Markup
 
 from aqe_audit import __version__
-from aqe_audit.formats import details, phrases
+from aqe_audit.formats import against_spark, details, phrases
 from aqe_audit.formats.html.blockers import blocker_section
 from aqe_audit.formats.html.entry import section
 from aqe_audit.formats.html.markup import Content, bullets, tag
 from aqe_audit.formats.html.summary import summary
+from aqe_audit.formats.html.tables import table_section
 from aqe_audit.report import Recommendation, Report
 
 # A browser lays out only open sections, so thousands of queries still load quickly.
-_MOST_OPEN = 12
+MOST_OPEN = 12
 
 
 def render(report: Report) -> str:
+    outcome = phrases.outcome(report)
+    return document(outcome, _header(report), _about_the_run(report), _entries(report))
+
+
+def document(outcome: str, top: Markup, *main: Content) -> str:
     script = _asset("report.js")
     digest = b64encode(sha256(script.encode()).digest()).decode()
     policy = (
@@ -31,13 +37,13 @@ def render(report: Report) -> str:
         tag("meta", charset="utf-8"),
         tag("meta", http_equiv="Content-Security-Policy", content=policy),
         tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
-        tag("title", f"aqe-audit: {phrases.outcome(report)}"),
+        tag("title", f"aqe-audit: {outcome}"),
         tag("style", _asset("report.css"), _asset("plans.css")),
     )
     body = tag(
         "body",
-        _header(report),
-        tag("main", _about_the_run(report), _entries(report)),
+        top,
+        tag("main", main),
         tag("footer", f"aqe-audit {__version__}. This file loads nothing from the network."),
         tag("script", script),
     )
@@ -49,26 +55,32 @@ def _asset(name: str) -> Markup:
 
 
 def _header(report: Report) -> Markup:
-    gate, outcome = report.gate, phrases.outcome(report)
+    gate, ratio = report.gate, against_spark.headline(report)
     _, *remarks = phrases.summary(report)
-    symbol, tone = ("✘", "bad") if gate.exit_code else ("✔", "good")
-    answer = tag(
-        "div",
-        tag("h1", tag("span", f"{symbol} ", aria_hidden="true"), outcome),
+    tone = "bad" if gate.exit_code else "warn" if phrases.lets_through(report) else "good"
+    answer = (
         tag("p", phrases.totals(report), class_="totals"),
+        tag("p", ratio, class_="totals") if ratio else None,
         tag("p", phrases.left_on_spark(report)) if phrases.lets_through(report) else None,
         bullets([*gate.blockers, *gate.failures]),
-        class_=f"answer {'warn' if phrases.lets_through(report) else tone}",
     )
+    remarks = [*gate.notes, *remarks]
+    return header(phrases.headline(report), phrases.outcome(report), tone, answer, remarks)
+
+
+def header(about: str, outcome: str, tone: str, answer: Content, remarks: Sequence[str]) -> Markup:
+    title = tag("h1", tag("span", "✘ " if tone == "bad" else "✔ ", aria_hidden="true"), outcome)
     return tag(
         "header",
-        tag("p", tag("b", "aqe-audit"), tag("span", phrases.headline(report)), class_="masthead"),
-        answer,
-        bullets([*gate.notes, *remarks], "remarks"),
+        tag("p", tag("b", "aqe-audit"), tag("span", about), class_="masthead"),
+        tag("div", title, answer, class_=f"answer {tone}"),
+        bullets(remarks, "remarks"),
     )
 
 
 def _about_the_run(report: Report) -> Iterator[Content]:
+    if timed := against_spark.table(report):
+        yield table_section(timed)
     if report.blockers:
         yield blocker_section(report.blockers)
     problems = [details.problem_text(problem) for problem in report.problems]
@@ -78,7 +90,7 @@ def _about_the_run(report: Report) -> Iterator[Content]:
         ("Fixed since the baseline", report.gate.fixed),
     ):
         if sentences:
-            yield _panel(title, bullets(sentences))
+            yield panel(title, bullets(sentences))
     if report.recommendation:
         yield _recommendation(report.recommendation)
 
@@ -86,12 +98,12 @@ def _about_the_run(report: Report) -> Iterator[Content]:
 def _recommendation(recommendation: Recommendation) -> Markup:
     lines = [(line, Markup("\n")) for line in details.conf_lines(recommendation)]
     conf = (tag("p", "For ", tag("code", "spark-defaults.conf"), ":"), tag("pre", lines))
-    return _panel(
+    return panel(
         "Recommendation", conf if lines else None, bullets(details.benefit(recommendation))
     )
 
 
-def _panel(title: str, *content: Content) -> Markup:
+def panel(title: str, *content: Content) -> Markup:
     return tag("section", tag("h2", title), tag("div", content, class_="panel"))
 
 
@@ -106,7 +118,7 @@ def _entries(report: Report) -> Sequence[Markup]:
         anchor
         for anchor, entry in anchored.items()
         if details.status(entry, report) not in ("accepted", "passes") or len(entries) == 1
-    ][:_MOST_OPEN]
+    ][:MOST_OPEN]
     sections = (
         section(entry, report, anchor, is_open=anchor in urgent)
         for anchor, entry in anchored.items()

@@ -1,6 +1,7 @@
 """The default format. Symbols and words carry the meaning, so it reads without colour."""
 
-from aqe_audit.formats.terminal.comparison import render_comparison, render_matrix
+from aqe_audit.formats.comparisons import digest
+from aqe_audit.formats.terminal.comparison import render_digest
 from aqe_audit.formats.terminal.page import Page
 from aqe_audit.formats.terminal.report import render_report
 from aqe_audit.report import Report
@@ -16,10 +17,8 @@ def render(
     top: int | None = None,
 ) -> str:
     page = Page(width, colour)
-    if isinstance(result, Comparison):
-        render_comparison(page, result, verbose)
-    elif isinstance(result, Matrix):
-        render_matrix(page, result)
-    else:
+    if isinstance(result, Report):
         render_report(page, result, verbose, top)
+    else:
+        render_digest(page, digest(result, verbose), verbose)
     return page.render()

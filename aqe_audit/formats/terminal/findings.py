@@ -66,6 +66,8 @@ def show_findings(
 
 def _same_action(item: Item) -> Hashable:
     finding = item.finding
+    if finding.rule == "result-differs":
+        return id(item)
     outcomes = tuple((phrases.flags(r), r.proven, r.timing) for r in finding.remedies)
     return finding.rule, finding.provisional, item.entry.kind, outcomes
 
@@ -85,6 +87,8 @@ def _show(page: Page, item: Item, *, with_reasons: bool) -> None:
         text_of((finding.rule, STYLES[finding.severity])),
     )
     page.prose(finding.message)
+    for row in finding.rows:
+        page.line("  ", row)
     if not phrases.is_open(finding) or finding.provisional:
         page.prose(f"({phrases.severity_text(finding)})", "dim")
     if condition := phrases.stress_condition(entry):

@@ -5,13 +5,14 @@ from collections.abc import Hashable, Sequence
 
 from rich.text import Text
 
-from aqe_audit.formats import phrases
+from aqe_audit.formats import against_spark, phrases
 from aqe_audit.formats.blockers import explains
 from aqe_audit.formats.terminal import trees
 from aqe_audit.formats.terminal.blockers import show_blockers
 from aqe_audit.formats.terminal.closing import show_closing, show_recommendation
 from aqe_audit.formats.terminal.findings import show_findings, where
 from aqe_audit.formats.terminal.page import STYLES, Page, text_of
+from aqe_audit.formats.terminal.tables import show_table
 from aqe_audit.report import Entry, Report
 from aqe_audit.wording import counted, listed
 
@@ -27,6 +28,8 @@ def render_report(page: Page, report: Report, verbose: bool, top: int | None) ->
     shown_blockers: set[Hashable] = set()
     if report.blockers:
         page.prose(phrases.totals(report))
+    _against_spark(page, report, verbose)
+    if report.blockers:
         shown_blockers = show_blockers(page, report.blockers, verbose)
         rows = (row for entry in report.queries for row in entry.plans.final)
         if any(len(row.blockers) > 1 and not row.native for row in rows):
@@ -55,6 +58,12 @@ def render_report(page: Page, report: Report, verbose: bool, top: int | None) ->
     if report.recommendation:
         show_recommendation(page, report.recommendation)
     show_closing(page, report)
+
+
+def _against_spark(page: Page, report: Report, verbose: bool) -> None:
+    if timed := against_spark.table(report):
+        page.prose(against_spark.headline(report) or "")
+        show_table(page, timed, verbose)
 
 
 def _needs_action(entry: Entry) -> bool:

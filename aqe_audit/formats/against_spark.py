@@ -1,0 +1,122 @@
+"""How every format words the engine against plain Spark."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from aqe_audit.formats import phrases
+from aqe_audit.formats.tables import Cell, Table
+from aqe_audit.report import Report
+from aqe_audit.report.against_spark import AgainstSpark, Times, WorkloadAgainstSpark
+from aqe_audit.wording import counted, listed
+
+Named = Sequence[tuple[str, AgainstSpark]]
+
+_TOO_CLOSE = "too close to tell"
+_SHORT_MS = 500
+_RESULTS = {True: Cell("same"), False: Cell("differs", "bad"), None: Cell("unknown", "warn")}
+
+
+def headline(report: Report) -> str | None:
+    return sentences(report.against_spark, _named(report)) if report.against_spark else None
+
+
+def table(report: Report) -> Table | None:
+    return table_of(report.against_spark, _named(report)) if report.against_spark else None
+
+
+def sentences(total: WorkloadAgainstSpark, queries: Named) -> str:
+    """The whole workload's ratio."""
+    ratio = _ratio(total.spark_ms, total.engine_ms)
+    times = f"{phrases.duration(total.engine_ms)} against {phrases.duration(total.spark_ms)}"
+    which = f"the {counted(len(queries), 'query')} compared" if total.skipped else "the queries"
+    if _are_sampled(queries) and not total.conclusive:
+        told = [f"Against plain Spark it is {_TOO_CLOSE}: {which} ran {ratio} ({times})."]
+    else:
+        once = "" if _are_sampled(queries) else ", in one run each"
+        told = [f"With the engine {which} ran {ratio} as on plain Spark ({times}{once})."]
+    if slower := sum(query.is_slower for _, query in queries):
+        told.append(f"{counted(slower, 'query')} ran slower.")
+    if differing := sum(query.same_result is False for _, query in queries):
+        told.append(f"{counted(differing, 'query')} gave a different result.")
+    if total.advised_ms is not None:
+        advised = _verdict(total.spark_ms, total.advised_ms, total.advised_conclusive).text
+        told.append(f"With the recommended settings: {advised}.")
+    return " ".join(told)
+
+
+def table_of(total: WorkloadAgainstSpark, queries: Named) -> Table:
+    """Results that differ come first, then the queries that lost most time."""
+    sampled, advised = _are_sampled(queries), any(q.advised_ms is not None for _, q in queries)
+
+    def row(name: str, times: Times, result: Cell) -> list[Cell]:
+        cells = [Cell(name), Cell(phrases.duration(times.spark_ms))]
+        cells += _side(times.spark_ms, times.engine_ms, times.conclusive if sampled else None)
+        if advised:
+            cells += _side(times.spark_ms, times.advised_ms, times.advised_conclusive)
+        return cells + [result] * sampled
+
+    ordered = sorted(
+        queries,
+        key=lambda q: (
+            q[1].same_result is not False,
+            not q[1].is_slower,
+            q[1].spark_ms - q[1].engine_ms,
+        ),
+    )
+    rows = [row(name, query, _RESULTS[query.same_result]) for name, query in ordered]
+    head = ["Query", "Plain Spark", "Engine", "", *["As advised", ""] * advised]
+    return Table(
+        "Against plain Spark",
+        head + ["Result"] * sampled,
+        rows,
+        list(_notes(total, queries)),
+    )
+
+
+def of_query(query: AgainstSpark) -> str:
+    """`1,916 ms against 1,189 ms on plain Spark, 1.6× as slow; same result`."""
+    times = f"{phrases.duration(query.engine_ms)} against {phrases.duration(query.spark_ms)}"
+    verdict = _verdict(query.spark_ms, query.engine_ms, query.conclusive).text
+    result = {True: "same result", False: "different result", None: "result not compared"}
+    return f"{times} on plain Spark, {verdict}; {result[query.same_result]}"
+
+
+def _named(report: Report) -> Named:
+    return [(e.name, e.against_spark) for e in report.queries if e.against_spark is not None]
+
+
+def _are_sampled(queries: Named) -> bool:
+    """Event logs give one time for each side, and no result."""
+    return any(query.spark_samples for _, query in queries)
+
+
+def _side(spark_ms: float, ms: float | None, conclusive: bool | None) -> list[Cell]:
+    if ms is None:
+        return [Cell(""), Cell("")]
+    return [Cell(phrases.duration(ms)), _verdict(spark_ms, ms, conclusive)]
+
+
+def _verdict(spark_ms: float, ms: float, conclusive: bool | None) -> Cell:
+    """`conclusive` is None where there was nothing to judge the noise by."""
+    if conclusive is False:
+        return Cell(_TOO_CLOSE, "quiet")
+    return Cell(_ratio(spark_ms, ms), "" if not conclusive else "good" if ms < spark_ms else "warn")
+
+
+def _ratio(spark_ms: float, ms: float) -> str:
+    ratio = max(spark_ms, 1) / max(ms, 1)
+    return f"{max(ratio, 1 / ratio):.2f}× as {'fast' if ratio >= 1 else 'slow'}"
+
+
+def _notes(total: WorkloadAgainstSpark, queries: Named) -> Iterator[str]:
+    names = defaultdict[tuple[str, str], list[str]](list)
+    for name, why in total.skipped.items():
+        names["Not compared", why].append(name)
+    for name, query in queries:
+        if query.note:
+            names["Result unknown", query.note].append(name)
+    for (what, why), each in names.items():
+        yield f"{what} for {listed(each)}: {why.rstrip('.')}."
+    if all(query.spark_ms < _SHORT_MS for _, query in queries):
+        yield "Queries this short mostly measure planning and scheduling. Try more data."
+    yield total.method

@@ -1,0 +1,90 @@
+"""`compare`, `matrix` and --against-spark in every format."""
+
+import html
+import re
+from xml.etree.ElementTree import fromstring
+
+import cmarkgfm
+import pytest
+
+from aqe_audit.formats import report_renderer, terminal
+from tests.formats import compared
+from tests.formats.reports import AWKWARD
+
+every_format = pytest.mark.parametrize("name", ["text", "markdown", "junit", "github", "html"])
+
+
+def render(name, result):
+    return terminal.render(result, width=300) if name == "text" else report_renderer(name)(result)
+
+
+def words(name, result):
+    """What a reader sees."""
+    text = render(name, result)
+    if name == "markdown":
+        text = cmarkgfm.github_flavored_markdown_to_html(text)
+    if name == "junit":
+        text = " ".join(f"{e.get('name', '')} {e.text or ''}" for e in fromstring(text).iter())
+    if name in ("markdown", "html"):
+        text = html.unescape(re.sub(r"<[^>]*>", " ", text))
+    return " ".join(text.split())
+
+
+@every_format
+def test_a_report_gives_the_ratio_the_slower_query_and_the_rows_that_differ(name):
+    text = words(name, compared.run())
+    assert "the 3 queries compared ran 1.25× as fast as on plain Spark (4,000 ms against" in text
+    assert "1 query ran slower. 1 query gave a different result." in text
+    assert "With the recommended settings: 2.50× as fast." in text
+    assert "too close to tell" in text and "2.00× as slow" in text
+    assert "Not compared for merge: it has no query." in text
+    assert "It took 2,000 ms with the engine, and 1,000 ms on plain Spark." in text
+    assert "Spark: id=1, name='<b>|Ab'" in text.replace("  ", " ")
+
+
+@every_format
+def test_two_logs_give_a_ratio_and_the_operators_that_grew(name):
+    text = words(name, compared.logs())
+    assert (
+        "ran 1.50× as slow as on plain Spark (3,000 ms against 2,000 ms, in one run each)" in text
+    )
+    assert "Task time grew most in CometHashAggregate (200 → 900 ms)." in text
+    assert "too close to tell" not in text and "gained:" not in text
+
+
+@every_format
+def test_compare_names_what_was_lost(name):
+    assert "lost: CometHashAggregate → HashAggregate" in words(name, compared.lost())
+
+
+@every_format
+def test_a_matrix_names_losses_results_that_differ_and_targets_that_did_not_run(name):
+    text = words(name, compared.matrix())
+    assert "native on old, on Spark on new: HashAggregate and HashAggregate." in text
+    assert "its result on new differs from that on old." in text
+    assert "regressed 1/3" in text
+    assert name == "text" or "broken: No jar." in words(name, compared.matrix(broken=True))
+
+
+@pytest.mark.parametrize(
+    ("result", "failures", "errors"),
+    [(compared.logs(), 0, 0), (compared.lost(), 2, 0), (compared.matrix(broken=True), 2, 2)],
+)
+def test_junit_and_github_fail_as_the_exit_code_does(result, failures, errors):
+    suites = fromstring(render("junit", result))
+    assert (int(suites.get("failures")), int(suites.get("errors"))) == (failures, errors)
+    assert render("github", result).count("::error") == failures + errors
+
+
+@every_format
+@pytest.mark.parametrize("make", [compared.run, compared.logs, compared.lost, compared.matrix])
+def test_names_stay_text(name, make):
+    text = render(name, make(AWKWARD))
+    assert "\x1b" not in text and "\n::error::x" not in text
+    assert "<b> ]]>" in words(name, make(AWKWARD))
+    if name == "markdown":
+        assert "raw HTML omitted" not in cmarkgfm.github_flavored_markdown_to_html(text)
+
+
+def test_markdown_of_thousands_of_queries_fits_in_a_comment():
+    assert len(render("markdown", compared.logs(number=2_000)).encode()) < 65_536

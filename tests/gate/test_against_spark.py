@@ -1,0 +1,47 @@
+from msgspec.structs import replace
+
+from aqe_audit.gate import baseline
+from aqe_audit.gate.comparisons import judge_comparison
+from aqe_audit.gate.judge import judge
+from aqe_audit.gate.policy import Policy
+from tests.formats.compared import measured, on_plain_spark, timed
+from tests.plans import group_by, report
+
+SLOWER, EVEN = report(measured("q", 100, 300)), report(measured("q", 100, 100))
+DIFFERS = report(measured("q", 100, 100, same_result=False))
+
+
+def test_a_slower_query_fails_only_on_request_and_a_different_result_by_default():
+    assert judge(SLOWER, Policy()).gate.exit_code == 0
+    assert judge(SLOWER, Policy(fail_on="warning")).gate.exit_code == 1
+    assert judge(DIFFERS, Policy()).gate.exit_code == 1
+
+
+def test_timing_changes_neither_a_baseline_nor_its_answer():
+    known = baseline.updated(None, SLOWER)
+    assert known == baseline.updated(None, EVEN)
+    for run in (SLOWER, EVEN):
+        gate = judge(run, Policy(fail_on="warning"), known).gate
+        assert (gate.exit_code, gate.fixed) == (0, ())
+    assert judge(SLOWER, Policy(severity={"slower-than-spark": "error"}), known).gate.exit_code == 1
+
+
+def test_an_accepted_difference_is_only_fixed_by_a_run_that_compared_results():
+    known = baseline.updated(None, DIFFERS)
+    assert judge(DIFFERS, Policy(), known).gate.exit_code == 0
+    assert judge(report(group_by("native", "q")), Policy(), known).gate.fixed == ()
+    assert judge(EVEN, Policy(), known).gate.fixed == ("q: result-differs",)
+
+
+def test_compare_gives_times_only_between_plain_spark_and_an_engine():
+    spark = report(timed(on_plain_spark("q"), 2000, 100, count=3))
+    engine = report(timed(group_by("native", "q"), 500, 50, count=2))
+    for before, after in ((spark, engine), (engine, spark)):
+        result = judge_comparison(before, after, Policy())
+        query, total = result.changes[0].against_spark, result.against_spark
+        assert (query.spark_ms, query.engine_ms, query.grew) == (2000, 500, ())
+        assert (query.conclusive, query.same_result) == (False, None)
+        assert (total.spark_ms, total.engine_ms, total.conclusive) == (4000, 1000, False)
+    untimed = report(replace(engine.queries[0], duration_ms=None))
+    assert judge_comparison(engine, engine, Policy()).against_spark is None
+    assert judge_comparison(spark, untimed, Policy()).against_spark is None
