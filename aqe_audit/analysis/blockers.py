@@ -1,11 +1,12 @@
 """The blockers of one query, and of a whole report."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from aqe_audit.analysis.chains import Chain, cache_feeds
+from aqe_audit.analysis.costs import charge, native_and_total, total_of, with_time
 from aqe_audit.analysis.facts import Facts
 from aqe_audit.analysis.outline import PlanStep
 from aqe_audit.analysis.ownership import Roots, find_owners
@@ -13,15 +14,17 @@ from aqe_audit.analysis.remedies import remedies_of
 from aqe_audit.analysis.root_finder import RootFinder
 from aqe_audit.analysis.roots import Root, jvm_expressions
 from aqe_audit.analysis.rules import Observation
+from aqe_audit.analysis.times import Times
 from aqe_audit.analysis.writes import spark_write, written_format
 from aqe_audit.report import Blocker, Remedy, Report
 
+Key = tuple[str, str, bool, str]
 Places = dict[PlanStep, tuple[int, ...]]
 """For a step, the indexes of the blockers that it belongs to."""
 
 
 def find_blockers(
-    facts: Facts, observations: Sequence[Observation], complete: bool
+    facts: Facts, observations: Sequence[Observation], complete: bool, times: Times
 ) -> tuple[tuple[Blocker, ...], Places]:
     engine = facts.engine
     # An engine that converts stage by stage hasn't seen all of a plan that did not finish.
@@ -49,9 +52,25 @@ def find_blockers(
     keys = {root: blocker.key for root, blocker in made.items()}
     held = {step: dict.fromkeys(keys[root] for root in roots) for step, roots in owners.items()}
     counts = Counter(key for step, its in held.items() if step.on_spark for key in its)
-    blockers = _costliest_first(replace(b, operators=counts[b.key]) for b in merge(made.values()))
+    charged = charge(facts, times, {**_sources(facts, finder, keys, times), **held})
+    blockers = _costliest_first(
+        with_time(replace(blocker, operators=counts[blocker.key]), charged.get(blocker.key))
+        for blocker in merge(made.values())
+    )
     index = {blocker.key: number for number, blocker in enumerate(blockers)}
     return blockers, {step: tuple(sorted(index[key] for key in its)) for step, its in held.items()}
+
+
+def _sources(
+    facts: Facts, finder: RootFinder, keys: Mapping[Root, Key], times: Times
+) -> dict[PlanStep, list[Key]]:
+    """A source such as a cache is no operator, but reading it is part of what its blocker costs."""
+    known = {(root.kind, root.subject): key for root, key in keys.items()}
+    return {
+        step: [known[r.kind, r.subject] for r in finder.of(step) if (r.kind, r.subject) in known]
+        for step in facts.final.steps
+        if step.kind.role == "source" and not step.kind.native and step in times
+    }
 
 
 def _fallen(
@@ -84,16 +103,19 @@ def _of_write(
 
 
 def summarise(report: Report) -> Report:
-    """Set the report's blockers from those of its entries. Doing it again changes nothing."""
+    """Set the report's blockers and native share from its entries. Repeating it changes nothing."""
     seen = [blocker for entry in report.queries if not entry.stress for blocker in entry.blockers]
     # A stress run repeats its query, so it adds only what the query would not show without it.
     known = {blocker.key for blocker in seen}
-    seen += (b for e in report.queries if e.stress for b in e.blockers if b.key not in known)
+    stressed = (b for e in report.queries if e.stress for b in e.blockers if b.key not in known)
+    seen += (replace(blocker, time_ms=None, time_basis=None) for blocker in stressed)
     blockers = (
         replace(blocker, remedies=tuple(r for r in blocker.remedies if not r.failed))
         for blocker in merge(seen)
     )
-    return replace(report, blockers=_costliest_first(blockers))
+    native, total = native_and_total(report.queries)
+    share = native / total if total else None
+    return replace(report, blockers=_costliest_first(blockers), native_time_share=share)
 
 
 def merge(blockers: Iterable[Blocker]) -> list[Blocker]:
@@ -105,18 +127,14 @@ def merge(blockers: Iterable[Blocker]) -> list[Blocker]:
 
 
 def _merged(group: Sequence[Blocker]) -> Blocker:
-    times = [blocker.time_ms for blocker in group if blocker.time_ms is not None]
-    bases = {blocker.time_basis for blocker in group if blocker.time_basis}
     # The reason that names a setting tells the most.
     reasons = sorted(filter(None, (b.reason for b in group)), key=lambda r: "spark." not in r)
     return replace(
-        group[0],
+        with_time(group[0], total_of(group)),
         reason=next(iter(reasons), None),
         where=tuple(dict.fromkeys(place for blocker in group for place in blocker.where)),
         queries=tuple(dict.fromkeys(name for blocker in group for name in blocker.queries)),
         operators=sum(blocker.operators for blocker in group),
-        time_ms=sum(times) if times else None,
-        time_basis="shared" if "shared" in bases else next(iter(bases), None),
         remedies=_merged_remedies(remedy for blocker in group for remedy in blocker.remedies),
         look_for=tuple(dict.fromkeys(name for blocker in group for name in blocker.look_for)),
     )

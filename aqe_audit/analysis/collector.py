@@ -5,9 +5,11 @@ from collections.abc import Hashable, Iterable, Iterator
 
 from msgspec.structs import replace
 
+from aqe_audit.analysis.costs import add_times, sum_of
 from aqe_audit.analysis.entry import gather_facts, shown_engine, to_entry
 from aqe_audit.analysis.facts import Facts
 from aqe_audit.analysis.relations import cache_label, cached_plan, table_name
+from aqe_audit.analysis.times import operator_times
 from aqe_audit.plan import Capture, Node
 from aqe_audit.report import Entry, Operator
 
@@ -22,26 +24,33 @@ class Collector:
         self.saw_engine = False
         self._engine = engine
         self._queries: dict[Hashable, Entry] = {}
-        self._caches: dict[Hashable, Entry] = {}
+        self._caches: dict[tuple[Hashable, ...], Entry] = {}
 
     def add(self, capture: Capture) -> Entry:
         """Audit a capture and the caches that it reads, and return the capture's own entry."""
         self.saw_engine = self.saw_engine or shown_engine(capture) is not None
         facts = gather_facts(capture, self._engine)
-        entry = to_entry(capture, facts)
+        caches = self._caches_of(facts) if facts else []
+        outlines = [each.final for each in (facts, *caches) if each]
+        times = operator_times(outlines, (*capture.set_up_stages, *capture.stages))
+        entry = to_entry(capture, facts, times)
         if not capture.caches_only:
             self.merge([entry])
-        readers = [facts] if facts else []
+        # A stress run repeats its query, and is in no total.
+        filled = {} if capture.stress else times
+        self.merge(replace(to_entry(each.capture, each, filled), kind="cache") for each in caches)
+        return entry
+
+    def _caches_of(self, query: Facts) -> list[Facts]:
+        """Those that it reads, and those that they read."""
+        readers = [query]
         seen: set[Hashable] = set()
         for reader in readers:
             for cache in _caches_read(reader):
-                if (cache.name, id(cache.final)) in seen:
-                    continue
-                seen.add((cache.name, id(cache.final)))
-                if inner := gather_facts(cache, self._engine):
-                    readers.append(inner)
-                    self.merge([replace(to_entry(cache, inner), kind="cache")])
-        return entry
+                if (cache.name, id(cache.final)) not in seen:
+                    seen.add((cache.name, id(cache.final)))
+                    readers += filter(None, [gather_facts(cache, self._engine)])
+        return readers[1:]
 
     def merge(self, entries: Iterable[Entry]) -> None:
         for entry in entries:
@@ -53,13 +62,23 @@ class Collector:
                 self._queries[key] = entry if known is None else _fold(known, entry)
 
     def entries(self) -> tuple[Entry, ...]:
-        # Only the execution that filled a cache has its initial plan; the others add nothing.
-        judged = {_final_shape(entry) for entry in self._caches.values() if entry.reference}
-        caches = (e for e in self._caches.values() if e.reference or _final_shape(e) not in judged)
-        return (*self._queries.values(), *caches)
+        # Only the execution that filled a cache has its initial plan; the others add only time.
+        judged = {key[0]: key for key, entry in self._caches.items() if entry.reference}
+        caches = dict(self._caches)
+        for key, entry in self._caches.items():
+            if not entry.reference and (into := judged.get(key[0])):
+                caches[into] = _add_fill(caches[into], caches.pop(key))
+        return (*self._queries.values(), *caches.values())
 
     def _merge_cache(self, entry: Entry) -> None:
-        self._caches.setdefault((_final_shape(entry), entry.verdict, entry.reference), entry)
+        key = (_final_shape(entry), entry.verdict, entry.reference)
+        known = self._caches.get(key)
+        self._caches[key] = entry if known is None else _add_fill(known, entry)
+
+
+def _add_fill(cache: Entry, other: Entry) -> Entry:
+    """Most executions only read a cache, and have no time for its plan."""
+    return cache if other.time_ms is None else add_times(cache, other)
 
 
 def _final_shape(entry: Entry) -> Hashable:
@@ -94,21 +113,12 @@ def _without_ids(operator: Operator) -> Hashable:
 
 def _fold(known: Entry, other: Entry) -> Entry:
     """The costlier execution stands for both."""
-    costlier = max(known, other, key=lambda entry: (entry.task_ms or 0) / entry.count)
-    # Two executions with one outcome may still call different UDFs or functions.
-    keys = {blocker.key for blocker in costlier.blockers}
-    more = (b for entry in (known, other) for b in entry.blockers if b.key not in keys)
+    costlier, cheaper = sorted((known, other), key=lambda e: -(e.task_ms or 0) / e.count)
     return replace(
-        costlier,
+        add_times(costlier, cheaper),
         count=known.count + other.count,
-        task_ms=_sum(known.task_ms, other.task_ms),
-        duration_ms=_sum(known.duration_ms, other.duration_ms),
-        blockers=(*costlier.blockers, *more),
+        task_ms=sum_of(known.task_ms, other.task_ms),
     )
-
-
-def _sum(first: int | None, second: int | None) -> int | None:
-    return None if first is None and second is None else (first or 0) + (second or 0)
 
 
 def _caches_read(facts: Facts) -> Iterator[Capture]:

@@ -6,12 +6,14 @@ from msgspec.structs import replace
 
 from aqe_audit.analysis.adaptations import adaptations, unexercised
 from aqe_audit.analysis.blockers import find_blockers
+from aqe_audit.analysis.costs import total_and_native
 from aqe_audit.analysis.facts import Facts
 from aqe_audit.analysis.findings import observe, to_finding
 from aqe_audit.analysis.fingerprint import fingerprints, former_fingerprints
 from aqe_audit.analysis.outline import Outline, PlanStep
 from aqe_audit.analysis.relations import cache_label, leaves, table_name
 from aqe_audit.analysis.rows import flatten
+from aqe_audit.analysis.times import Times
 from aqe_audit.engines import ENGINES, NO_ENGINE, Engine, engine_from_plan
 from aqe_audit.plan import Capture
 from aqe_audit.report import Counts, Coverage, Entry, Failure, Verdict, Work
@@ -19,8 +21,11 @@ from aqe_audit.wording import counted
 
 
 def audit_capture(capture: Capture, engine: str | None = None) -> Entry:
-    """Audit one execution. `engine` names an engine that the capture doesn't show."""
-    return to_entry(capture, gather_facts(capture, engine))
+    """Audit one execution, without its caches and times, which a Collector adds.
+
+    `engine` names an engine that the capture doesn't show.
+    """
+    return to_entry(capture, gather_facts(capture, engine), {})
 
 
 def shown_engine(capture: Capture) -> Engine | None:
@@ -38,7 +43,7 @@ def gather_facts(capture: Capture, engine_name: str | None) -> Facts | None:
     return Facts(capture, capture.final, engine)
 
 
-def to_entry(capture: Capture, facts: Facts | None) -> Entry:
+def to_entry(capture: Capture, facts: Facts | None, times: Times) -> Entry:
     entry = Entry(
         name=capture.name,
         source=capture.source,
@@ -54,16 +59,17 @@ def to_entry(capture: Capture, facts: Facts | None) -> Entry:
         application=capture.application,
         execution_id=capture.execution_id,
     )
-    return entry if facts is None else _with_plans(entry, facts)
+    return entry if facts is None else _with_plans(entry, facts, times)
 
 
-def _with_plans(entry: Entry, facts: Facts) -> Entry:
+def _with_plans(entry: Entry, facts: Facts, times: Times) -> Entry:
     capture, steps = facts.capture, facts.final.steps
     complete = capture.outcome == "finished" and not any(
         step.node.unfinished for step in facts.final.main.steps
     )
     observations = observe(facts, complete)
-    blockers, places = find_blockers(facts, observations, complete)
+    blockers, places = find_blockers(facts, observations, complete, times)
+    time_ms, native_time_ms = total_and_native(facts, times, places)
     coverage = Coverage(
         _counts(facts.reference.outline) if facts.reference else None, _counts(facts.final)
     )
@@ -97,8 +103,10 @@ def _with_plans(entry: Entry, facts: Facts) -> Entry:
             tasks=sum(stage.tasks for stage in capture.stages) if capture.stages else None,
         ),
         task_ms=_spark_task_ms(facts),
-        plans=flatten(facts, observations, places),
+        plans=flatten(facts, observations, places, times),
         blockers=blockers,
+        time_ms=time_ms,
+        native_time_ms=native_time_ms,
     )
 
 
@@ -148,15 +156,15 @@ def _failure(capture: Capture) -> Failure | None:
 
 
 def _spark_task_ms(facts: Facts) -> int | None:
-    if not any(stage.metric_ids for stage in facts.capture.stages):
+    if not any(stage.metrics for stage in facts.capture.stages):
         return None
     metrics = {metric for step in facts.final.steps if step.on_spark for metric in _metrics(step)}
-    return sum(s.task_ms for s in facts.capture.stages if not metrics.isdisjoint(s.metric_ids))
+    return sum(s.task_ms for s in facts.capture.stages if not metrics.isdisjoint(s.metrics))
 
 
 def _metrics(step: PlanStep) -> tuple[int, ...]:
     """A node without metrics, such as a Project, is placed by the nearest one above it."""
     nearest: PlanStep | None = step
-    while nearest is not None and not nearest.node.metric_ids:
+    while nearest is not None and not nearest.node.metrics:
         nearest = nearest.parent
     return nearest.node.metric_ids if nearest else ()

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from aqe_audit.analysis.facts import Facts
 from aqe_audit.analysis.outline import Outline, PlanStep
 from aqe_audit.analysis.rules import Observation
+from aqe_audit.analysis.times import Times
 from aqe_audit.plan import Node
 from aqe_audit.report import RULES, Mark, PlanRow, Plans
 
@@ -12,7 +13,10 @@ _DETAIL_KEPT = 400
 
 
 def flatten(
-    facts: Facts, observations: Sequence[Observation], blockers: Mapping[PlanStep, tuple[int, ...]]
+    facts: Facts,
+    observations: Sequence[Observation],
+    blockers: Mapping[PlanStep, tuple[int, ...]],
+    times: Times,
 ) -> Plans:
     marks: dict[PlanStep, tuple[Mark, int]] = {}
     for index, seen in enumerate(observations):
@@ -22,13 +26,13 @@ def flatten(
         marks.update((s, ("downgraded" if s.kind.native else mark, index)) for s in seen.operators)
     final = _shown(facts.final)
     if facts.reference is None:
-        return Plans(final=_rows(final, {}, {}, marks, blockers))
+        return Plans(final=_rows(final, {}, {}, marks, blockers, times))
     reference, pairing = _shown(facts.reference.outline), facts.reference.pairing
     before = {step: partner for step in final if (partner := facts.partner(step))}
     after = {**pairing.after, **{partner: step for step, partner in before.items()}}
     return Plans(
-        reference=_rows(reference, after, final, {}, {}),
-        final=_rows(final, before, reference, marks, blockers),
+        reference=_rows(reference, after, final, {}, {}, {}),
+        final=_rows(final, before, reference, marks, blockers, times),
     )
 
 
@@ -52,6 +56,7 @@ def _rows(
     other: Mapping[PlanStep, int],
     marks: Mapping[PlanStep, tuple[Mark, int]],
     blockers: Mapping[PlanStep, tuple[int, ...]],
+    times: Times,
 ) -> tuple[PlanRow, ...]:
     return tuple(
         PlanRow(
@@ -65,6 +70,8 @@ def _rows(
             mark=marks[step][0] if step in marks else None,
             finding=marks[step][1] if step in marks else None,
             blockers=blockers.get(step, ()),
+            time_ms=times[step].rounded_ms if step in times else None,
+            time_basis=times[step].basis if step in times else None,
         )
         for step in steps
     )

@@ -2,7 +2,7 @@
 
 import re
 
-from aqe_audit.engines.table import Engine, Launch, ReasonTag
+from aqe_audit.engines.table import Engine, Launch, ReasonTag, Timer
 
 AURON = Engine(
     name="auron",
@@ -23,6 +23,7 @@ AURON = Engine(
     },
     transitions=frozenset({"ConvertToNative"}),
     initial_plan="spark",
+    timers=(Timer("itself", r"Native\.elapsed_compute"),),
     needs_native_input=True,
     loaded_by={"spark.sql.extensions": "AuronSparkSessionExtension"},
     jar_name=re.compile(

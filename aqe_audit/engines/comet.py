@@ -3,7 +3,7 @@
 import re
 
 from aqe_audit.engines.comet_reasons import REASONS
-from aqe_audit.engines.table import Engine, KnownRemedy, Launch, Maven, ReasonTag
+from aqe_audit.engines.table import Engine, KnownRemedy, Launch, Maven, ReasonTag, Timer
 from aqe_audit.report import Remedy
 
 _CONVERT = {"spark.comet.sparkToColumnar.enabled": "true"}
@@ -48,6 +48,13 @@ COMET = Engine(
     wrappers=frozenset({"CometScanWrapper", "CometSinkPlaceHolder"}),
     jvm_shuffles=frozenset({"CometColumnarExchange"}),
     initial_plan="native",
+    timers=(
+        Timer("itself", r"total time \(in ms\) spent in this operator|native shuffle writer time"),
+        Timer("itself", "Total time for (joining|collecting build-side of join)"),
+        Timer("itself", r"Wall clock time elapsed for data decompression \+ decoding"),
+        Timer("part", "decoding and decompression time"),
+        Timer("inputs", "time converting Spark batches to Arrow batches"),
+    ),
     needs_native_input=True,
     loaded_by={
         "spark.plugins": "CometPlugin",

@@ -2,7 +2,7 @@
 
 import re
 
-from aqe_audit.engines.table import Engine, KnownRemedy, Launch, ReasonPattern, ReasonTag
+from aqe_audit.engines.table import Engine, KnownRemedy, Launch, ReasonPattern, ReasonTag, Timer
 from aqe_audit.report import Remedy
 
 _BROADCAST_JOIN = {"spark.gluten.sql.columnar.broadcastJoin": "true"}
@@ -103,6 +103,12 @@ GLUTEN = Engine(
     ),
     disguised=("NativeFileScan", "ArrowFileScan"),
     initial_plan="spark",
+    timers=(
+        Timer("itself", "time of (scan and filter|filter|project|aggregation|sort|window|expand)"),
+        Timer("itself", r"time of (hash build|hash probe|merge join|generate|\w* ?p\w+Projection)"),
+        Timer("itself", "time to convert( batches)?|shuffle wall time"),
+        Timer("part", "time to (deserialize|decompress)"),
+    ),
     loaded_by={"spark.plugins": "GlutenPlugin"},
     jar_name=re.compile(
         r"gluten-[\w-]*?spark(?P<spark>\d+\.\d+)_(?P<scala>2\.\d+)-(\S*?-)?(?P<version>\d+\.\d+\.\d+)"

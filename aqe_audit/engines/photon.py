@@ -2,7 +2,7 @@
 
 import re
 
-from aqe_audit.engines.table import Engine, ReasonPattern
+from aqe_audit.engines.table import Engine, ReasonPattern, Timer
 
 _GET_REASONS = "Inspect the full output of EXPLAIN, with its == Photon Explanation == section."
 
@@ -32,6 +32,7 @@ PHOTON = Engine(
         }
     ),
     initial_plan="either",
+    timers=(Timer("itself", "exclusive time"),),
     loaded_by={"spark.databricks.clusterUsageTags.runtimeEngine": "PHOTON"},
     # Photon has no version but that of the Databricks runtime.
     version_setting="spark.databricks.clusterUsageTags.sparkVersion",

@@ -2,7 +2,7 @@
 
 import re
 
-from aqe_audit.engines.table import Engine, Launch, ReasonPattern, ReasonTag
+from aqe_audit.engines.table import Engine, Launch, ReasonPattern, ReasonTag, Timer
 
 RAPIDS = Engine(
     name="rapids",
@@ -29,6 +29,7 @@ RAPIDS = Engine(
     wrappers=frozenset({"GpuCoalesceBatches", "GpuShuffleCoalesce"}),
     disguised=("GpuInMemoryTableScan",),
     initial_plan="spark",
+    timers=(Timer("itself", "op time"),),
     loaded_by={"spark.plugins": "com.nvidia.spark.SQLPlugin"},
     jar_name=re.compile(r"(?:rapids-4|cudf)-spark_(?P<scala>2\.\d+)-(?P<version>\d+(\.\d+)+)"),
     build_event="SparkRapidsBuildInfoEvent",

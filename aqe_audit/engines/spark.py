@@ -2,7 +2,7 @@
 
 import re
 
-from aqe_audit.engines.table import KnownRemedy
+from aqe_audit.engines.table import KnownRemedy, Timer
 from aqe_audit.report import Remedy
 
 # Operators of one family stand in for each other when AQE or an engine plans again.
@@ -54,6 +54,25 @@ WRAPPERS = {
 ANSI = "spark.sql.ansi.enabled"
 
 TRANSITION = re.compile(r"\w*(ColumnarToRow|RowToColumnar)")
+
+TIMERS = (
+    Timer("itself", "scan time"),
+    Timer("part", "sort time|shuffle write time|fetch wait time|task commit time"),
+    Timer("inputs", "time in aggregation build|time to run Python workers"),
+    Timer("block", "duration", "codegen"),
+)
+ROWS = re.compile(r"(number of|num) output rows|records read|shuffle records written")
+# Roughly what a row costs, against a filter's 1. Only used to share out what no timer covers.
+ROW_COSTS = {
+    "python": 30,
+    "scan": 15,
+    "write": 15,
+    "shuffle": 5,
+    "sort": 5,
+    "window": 5,
+    "aggregate": 3,
+    "join": 3,
+}
 
 REMEDIES = (
     KnownRemedy(

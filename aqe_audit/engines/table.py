@@ -47,6 +47,19 @@ class ReasonPattern(Struct, frozen=True):
     """What ends it, where the sentence doesn't say `Set KEY=VALUE` or `KEY is disabled`."""
 
 
+Covers = Literal["itself", "part", "inputs", "block"]
+"""What a timer holds: all of the node's own work; a part of that; the node with its inputs in the
+stage; or a generated block with its inputs, and perhaps with its consumer."""
+
+
+class Timer(Struct, frozen=True):
+    """SQL metrics that hold task time, by patterns for their names and for the node's family."""
+
+    covers: Covers
+    metric: str
+    family: str = ".*"
+
+
 class ReasonTag(Struct, frozen=True):
     """A TreeNodeTag that holds fallback reasons, on engine versions up to `before`."""
 
@@ -105,6 +118,8 @@ class Engine(Struct, frozen=True, kw_only=True, eq=False):
     initial_plan: Literal["native", "spark", "either"]
     """What AQE's initial plan looks like; only a native one can be the reference."""
     needs_native_input: bool = False
+    timers: tuple[Timer, ...] = ()
+    """Those of its own nodes. The first that matches counts, and Spark's come after them."""
     loaded_by: dict[str, str] = {}
     """Settings that load the engine, with a part of the value that shows it."""
     version_setting: str | None = None

@@ -108,6 +108,7 @@ def _unchecked(entry: Entry, note: str, engine: str | None) -> Entry:
         coverage=Coverage(final=entry.coverage.final),
         findings=tuple(each for each in entry.findings if not RULES[each.rule].never_native),
         task_ms=None,
+        native_time_ms=None,
         blockers=_ansi_blockers(entry) if engine else (),
         plans=replace(entry.plans, reference=(), final=tuple(rows)),
     )

@@ -1,7 +1,7 @@
 """What every source yields: plan trees, and the capture of one execution."""
 
 from aqe_audit.plan.capture import Capture, Environment, Outcome, Phase, Stage, Stress
-from aqe_audit.plan.node import ADAPTIVE, MAX_DEPTH, MAX_NODES, Node
+from aqe_audit.plan.node import ADAPTIVE, MAX_DEPTH, MAX_NODES, Metric, Node
 
 __all__ = [
     "ADAPTIVE",
@@ -9,6 +9,7 @@ __all__ = [
     "MAX_NODES",
     "Capture",
     "Environment",
+    "Metric",
     "Node",
     "Outcome",
     "Phase",

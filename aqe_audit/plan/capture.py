@@ -29,7 +29,8 @@ class Stage(Struct, frozen=True, kw_only=True):
     failed_tasks: int = 0
     attempts: int = 1
     task_ms: int = 0
-    metric_ids: frozenset[int] = frozenset()
+    metrics: dict[int, int] = {}
+    """The metrics that it updated, by accumulator id, each with its total when the stage ended."""
 
 
 class Capture(Struct, frozen=True, kw_only=True, eq=False):
@@ -55,6 +56,8 @@ class Capture(Struct, frozen=True, kw_only=True, eq=False):
     phase: Phase | None = None
     stress: Stress | None = None
     stages: tuple[Stage, ...] = ()
+    set_up_stages: tuple[Stage, ...] = ()
+    """Those of earlier statements that were not audited, and that filled a cache which it reads."""
     duration_ms: int | None = None
     application: str | None = None
     execution_id: int | None = None

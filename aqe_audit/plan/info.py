@@ -5,18 +5,14 @@ from __future__ import annotations
 from msgspec import Struct
 
 from aqe_audit.errors import AuditError
-from aqe_audit.plan.node import MAX_DEPTH, MAX_NODES, Node
-
-
-class MetricInfo(Struct, rename="camel", gc=False):
-    accumulator_id: int
+from aqe_audit.plan.node import MAX_DEPTH, MAX_NODES, Metric, Node
 
 
 class PlanInfo(Struct, rename="camel", gc=False):
     node_name: str
     simple_string: str = ""
     children: list[PlanInfo] = []
-    metrics: list[MetricInfo] = []
+    metrics: tuple[Metric, ...] = ()
     # The worker adds these three; no event log has them.
     reasons: list[str] = []
     hints: list[str] = []
@@ -45,7 +41,7 @@ def to_node(root: PlanInfo) -> Node:
             initial=built[id(info.initial)] if info.initial else None,
             reasons=tuple(info.reasons),
             hints=tuple(info.hints),
-            metric_ids=tuple(metric.accumulator_id for metric in info.metrics),
+            metrics=info.metrics,
         )
     return built[id(root)]
 

@@ -13,6 +13,14 @@ MAX_DEPTH = 2_000
 MAX_NODES = 500_000
 
 
+class Metric(Struct, frozen=True, rename="camel", gc=False):
+    """One of a node's SQL metrics, as `SparkPlanInfo` lists it. Stages hold the values."""
+
+    accumulator_id: int
+    name: str = ""
+    metric_type: str = ""
+
+
 class Node(Struct, frozen=True, eq=False):
     """One node. Nodes compare by identity, so equal subtrees stay distinct."""
 
@@ -27,8 +35,7 @@ class Node(Struct, frozen=True, eq=False):
     """On an adaptive node: what it prints under `== Initial Plan ==`, where the source has it."""
     reasons: tuple[str, ...] = ()
     """Why the engine says that it left this node to Spark."""
-    metric_ids: tuple[int, ...] = ()
-    """Accumulator ids, which tie the node to the stages that ran it."""
+    metrics: tuple[Metric, ...] = ()
     hints: tuple[str, ...] = ()
     """The engine's other notes on this node, such as the expressions that it hands to the JVM."""
 
@@ -41,6 +48,11 @@ class Node(Struct, frozen=True, eq=False):
             if node.initial is not None:
                 stack.append(node.initial)
             stack.extend(reversed(node.children))
+
+    @property
+    def metric_ids(self) -> tuple[int, ...]:
+        """Accumulator ids, which tie the node to the stages that ran it."""
+        return tuple(metric.accumulator_id for metric in self.metrics)
 
     @property
     def unfinished(self) -> bool:

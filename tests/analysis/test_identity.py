@@ -3,7 +3,7 @@ from msgspec.structs import replace
 
 from aqe_audit.analysis import Collector
 from aqe_audit.analysis.ranking import rank
-from aqe_audit.plan import Stage
+from aqe_audit.plan import Metric, Stage
 from tests.plans import cache, capture, chain, entry, group_by, n, report, scan
 
 
@@ -35,8 +35,8 @@ def test_a_name_from_the_author_is_the_identity():
 
 def test_repeats_from_a_log_fold_into_one_entry():
     collector = Collector()
-    plan = n("Project", scan("a", "a#1"), metric_ids=(1,))
-    stages = (Stage(id=1, task_ms=10, metric_ids=frozenset({1})),)
+    plan = n("Project", scan("a", "a#1"), metrics=(Metric(1),))
+    stages = (Stage(id=1, task_ms=10, metrics={1: 1}),)
     for number in range(50):
         collector.add(capture(plan, plan, execution_id=number, stages=stages))
     assert [(e.count, e.task_ms) for e in collector.entries()] == [(50, 500)]

@@ -10,6 +10,7 @@ from aqe_audit.redaction import Secrets
 from aqe_audit.sources.eventlog.events import EnvironmentUpdate
 
 _CLASS_PATH = "spark.driver.extraClassPath"
+_STAGE_TOTALS = "spark.eventLog.includeTaskMetricsAccumulators"
 
 
 @dataclass
@@ -25,6 +26,8 @@ class Application:
     databricks: bool = False
     last_time: float | None = None
     """Of the latest event that was read, in seconds since the epoch."""
+    stages_have_times: bool = True
+    """If not, only the events of its tasks hold their run time."""
     settings: Mapping[str, str] | None = None
     secrets: Secrets = field(default_factory=Secrets)
 
@@ -50,6 +53,7 @@ class Application:
     def saw_settings(self, event: EnvironmentUpdate) -> None:
         self.secrets.learn(event.settings)
         self.settings = event.settings
+        self.stages_have_times = event.settings.get(_STAGE_TOTALS, "").strip().lower() != "false"
         found = engine_from_settings(event.settings)
         if found and found[1] is None:
             # A jar in Spark's own folder is named by no setting.

@@ -121,9 +121,14 @@ class TaskEndReason(Struct):
     reason: str = field(name="Reason")
 
 
+class TaskMetrics(Struct):
+    run_ms: Raw = field(default=Raw(b"0"), name="Executor Run Time")
+
+
 class TaskEnd(Struct):
     stage_id: int = field(name="Stage ID")
     end: TaskEndReason = field(name="Task End Reason")
+    metrics: TaskMetrics | None = field(default=None, name="Task Metrics")
 
 
 class _Named(Struct):

@@ -87,7 +87,11 @@ class EventLog:
             if not line.endswith(_LINE_ENDS):
                 self._read_odd_line(line, stream)
             elif line.startswith(_TASK) and (
-                line.startswith(_TASK_START) or line.find(_TASK_SUCCESS, 0, _TASK_HEAD_BYTES) > 0
+                line.startswith(_TASK_START)
+                or (
+                    line.find(_TASK_SUCCESS, 0, _TASK_HEAD_BYTES) > 0
+                    and self._tracker.application.stages_have_times
+                )
             ):
                 continue
             else:

@@ -4,8 +4,10 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal
 
+from msgspec import Raw
+
 from aqe_audit.plan import Stage
-from aqe_audit.sources.eventlog.events import StageInfo
+from aqe_audit.sources.eventlog.events import StageInfo, TaskEnd
 
 _RUN_TIME = "internal.metrics.executorRunTime"
 # A speculative twin that lost is killed, or is denied its commit.
@@ -22,8 +24,10 @@ class StageTally:
     attempts: int = 0
     failed_tasks: int = 0
     task_ms: int = 0
+    ms_of_tasks: int = 0
+    """Summed from its tasks' events, for a log that leaves the stage's own total out."""
     cancelled: bool = False
-    metric_ids: set[int] = field(default_factory=set)
+    metrics: dict[int, int] = field(default_factory=dict)
 
     def submit(self) -> None:
         # Starting over after being cancelled is not a retry.
@@ -31,17 +35,18 @@ class StageTally:
             self.attempts += 1
         self.status, self.cancelled = "running", False
 
-    def end_task(self, reason: str) -> None:
-        if reason not in _NOT_FAILURES and not self.cancelled:
+    def end_task(self, task: TaskEnd) -> None:
+        if task.metrics is not None:
+            self.ms_of_tasks += _number(task.metrics.run_ms)
+        if task.end.reason not in _NOT_FAILURES and not self.cancelled:
             self.failed_tasks += 1
 
     def complete(self, info: StageInfo) -> None:
         for accumulable in info.accumulables:
             if accumulable.name == _RUN_TIME:
-                digits = bytes(accumulable.value).strip(b'"')
-                self.task_ms += int(digits) if digits.isdigit() and len(digits) < 19 else 0
+                self.task_ms += _number(accumulable.value)
             elif not (accumulable.name or "").startswith("internal."):
-                self.metric_ids.add(accumulable.id)
+                self.metrics[accumulable.id] = _number(accumulable.value)
         if info.failure is None:
             self.status = "finished"
         elif self._was_cancelled(info.failure):
@@ -56,11 +61,17 @@ class StageTally:
             tasks=self.tasks,
             failed_tasks=self.failed_tasks,
             attempts=self.attempts,
-            task_ms=self.task_ms,
-            metric_ids=frozenset(self.metric_ids),
+            task_ms=self.task_ms or self.ms_of_tasks,
+            metrics=self.metrics,
         )
 
     def _was_cancelled(self, failure: str) -> bool:
         """AQE no longer needed it, or another stage failed and took the job with it."""
         blamed = _BLAMED_STAGE.match(failure)
         return bool(_CANCELLED.match(failure) or (blamed and int(blamed[1]) != self.id))
+
+
+def _number(value: Raw) -> int:
+    """Spark quotes a SQL metric's value. A user's accumulator can hold anything."""
+    digits = bytes(value).strip(b'"')
+    return int(digits) if digits.isdigit() and len(digits) < 19 else 0

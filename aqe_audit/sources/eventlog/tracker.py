@@ -188,7 +188,7 @@ class Tracker:
     def _task_end(self, line: bytes) -> None:
         task = events.decode(line, events.TaskEnd)
         if stage := self._stages.get(task.stage_id):
-            stage.end_task(task.end.reason)
+            stage.end_task(task)
 
     def _owner(self, properties: events.JobProperties) -> Execution | None:
         digits = properties.execution_id or ""

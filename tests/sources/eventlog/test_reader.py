@@ -210,7 +210,7 @@ def test_stages_are_summed_over_their_attempts(read):
     (capture,), _ = read(query(0, during=attempts))
     (stage,) = capture.stages
     assert (stage.status, stage.attempts, stage.failed_tasks) == ("finished", 2, 1)
-    assert (stage.tasks, stage.task_ms, stage.metric_ids) == (2, 42, {11, 12})
+    assert (stage.tasks, stage.task_ms, stage.metrics) == (2, 42, {11: 1, 12: 1})
 
 
 @pytest.mark.parametrize(

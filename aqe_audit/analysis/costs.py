@@ -1,0 +1,134 @@
+"""Charge the nodes' times to blockers, and add times up over executions and over a report."""
+
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from aqe_audit.analysis.facts import Facts
+from aqe_audit.analysis.outline import PlanStep
+from aqe_audit.analysis.times import Spent, Times
+from aqe_audit.analysis.writes import spark_write
+from aqe_audit.engines import kind_of
+from aqe_audit.report import Blocker, Entry, PlanRow
+
+Timed = TypeVar("Timed", Blocker, PlanRow)
+T = TypeVar("T")
+
+
+def charge(facts: Facts, times: Times, keys: Mapping[PlanStep, Collection[T]]) -> dict[T, Spent]:
+    """The time of each blocker. `keys` are each step's blockers, which share its time evenly."""
+    charged: dict[T, Spent] = {}
+    for cause, spent in _causes(facts, times):
+        for key in keys.get(cause, ()):
+            charged[key] = charged.get(key, Spent()) + spent * (1 / len(keys[cause]))
+    return charged
+
+
+def total_and_native(
+    facts: Facts, times: Times, blocked: Container[PlanStep]
+) -> tuple[int | None, int | None]:
+    """`blocked` has the steps with a blocker, among them native ones that call the JVM."""
+    own = [times[step].ms for step in facts.final.steps if step in times]
+    if not own:
+        return None, None
+    write = spark_write(facts.final)
+    on_spark = sum(
+        spent.ms
+        for cause, spent in _causes(facts, times)
+        if cause in blocked or cause is write or _runs_on_spark(cause, facts)
+    )
+    total = round(sum(own))
+    native = total - int(on_spark + 0.5) if facts.engine else None
+    # A stage that updates no SQL metric runs RDD code, or lists files.
+    total += sum(stage.task_ms for stage in facts.capture.stages if not stage.metrics)
+    return total, native and max(native, 0)
+
+
+def _causes(facts: Facts, times: Times) -> Iterator[tuple[PlanStep, Spent]]:
+    """Each step's time, with the step that answers for it."""
+    if not times:
+        return
+    write = spark_write(facts.final)
+    inputs = {step.parent: step for step in reversed(facts.final.steps)}
+    for step in facts.final.steps:
+        if step in times:
+            converts = step.kind.role == "transition" or step.kind.jvm_shuffle
+            cause = _cause_of_transition(step, inputs, write, facts) if converts else None
+            yield cause or step, times[step]
+
+
+def _cause_of_transition(
+    step: PlanStep, inputs: Mapping[PlanStep | None, PlanStep], write: PlanStep | None, facts: Facts
+) -> PlanStep | None:
+    """Its neighbour on Spark. Returning a native plan's result as rows is the engine's own work."""
+    below = inputs.get(step)
+    while below is not None and below.kind.role not in ("operator", "source"):
+        below = inputs.get(below)
+    above = None if step.kind.jvm_shuffle else step.consumer
+    on_spark = (each for each in (below, above) if each and _runs_on_spark(each, facts))
+    is_result = step.consumer is None and step.scope is facts.final.main
+    return next(on_spark, write if is_result and not step.kind.jvm_shuffle else None)
+
+
+def _runs_on_spark(step: PlanStep, facts: Facts) -> bool:
+    if step.family == "reuse":
+        return any(not kind_of(copy, facts.engine).native for copy in step.node.children)
+    return step.kind.role in ("operator", "source") and not step.kind.native
+
+
+def with_time(item: Timed, spent: Spent | None) -> Timed:
+    if spent is None:
+        return item
+    return replace(item, time_ms=spent.rounded_ms, time_basis=spent.basis)
+
+
+def total_of(items: Iterable[Blocker | PlanRow]) -> Spent | None:
+    known = [Spent.of(each.time_ms, each.time_basis) for each in items if each.time_ms is not None]
+    return sum(known, Spent()) if known else None
+
+
+def sum_of(*figures: int | None) -> int | None:
+    known = [figure for figure in figures if figure is not None]
+    return sum(known) if known else None
+
+
+def add_times(kept: Entry, other: Entry) -> Entry:
+    """`kept`, with the times and the blockers of another execution added."""
+    others = {blocker.key: blocker for blocker in other.blockers}
+    blockers = [
+        with_time(blocker, total_of((blocker, same))) if same else blocker
+        for blocker in kept.blockers
+        for same in [others.pop(blocker.key, None)]
+    ]
+    return replace(
+        kept,
+        # Two executions with one outcome may still call different UDFs or functions.
+        blockers=(*blockers, *others.values()),
+        time_ms=sum_of(kept.time_ms, other.time_ms),
+        native_time_ms=sum_of(kept.native_time_ms, other.native_time_ms),
+        duration_ms=sum_of(kept.duration_ms, other.duration_ms),
+        plans=replace(kept.plans, final=_added_rows(kept, other)),
+    )
+
+
+def _added_rows(kept: Entry, other: Entry) -> tuple[PlanRow, ...]:
+    rows, more = kept.plans.final, other.plans.final
+    if other.time_ms is None:
+        return rows
+    if [row.name for row in rows] == [row.name for row in more]:
+        return tuple(
+            row if same.time_ms is None else with_time(row, total_of((row, same)))
+            for row, same in zip(rows, more, strict=True)
+        )
+    # AQE ended on another plan, so its time can only be shared out over this one's nodes.
+    factor = 1 + other.time_ms / kept.time_ms if kept.time_ms else 1
+    return tuple(
+        row if row.time_ms is None else with_time(row, Spent(row.time_ms * factor)) for row in rows
+    )
+
+
+def native_and_total(entries: Sequence[Entry]) -> tuple[int, int]:
+    """Task time of the queries and caches that ran under an engine, without stress runs."""
+    timed = [e for e in entries if e.native_time_ms is not None and not e.stress]
+    return sum(e.native_time_ms or 0 for e in timed), sum(e.time_ms or 0 for e in timed)

@@ -1,0 +1,131 @@
+"""Divide each stage's task time among the nodes that ran in it. docs/time.md has the method."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from aqe_audit.analysis.outline import Outline, PlanStep
+from aqe_audit.analysis.placement import Member, place
+from aqe_audit.engines import spark
+from aqe_audit.plan import Stage
+from aqe_audit.report import TimeBasis
+
+# A figure counts as measured if timers account for this much of it.
+_MEASURED = 0.9
+# Rows weigh less where a timer has counted their work already, and in a native operator.
+_TIMED_WEIGHT = 0.05
+_NATIVE_WEIGHT = 0.3
+
+
+@dataclass(frozen=True, slots=True)
+class Spent:
+    """Task time, and the part of it that timers measured."""
+
+    ms: float = 0
+    measured_ms: float = 0
+
+    def __add__(self, other: "Spent") -> "Spent":
+        return Spent(self.ms + other.ms, self.measured_ms + other.measured_ms)
+
+    def __mul__(self, factor: float) -> "Spent":
+        return Spent(self.ms * factor, self.measured_ms * factor)
+
+    @classmethod
+    def of(cls, ms: int | None, basis: TimeBasis | None) -> "Spent":
+        return cls(ms or 0, (ms or 0) if basis == "measured" else 0)
+
+    @property
+    def rounded_ms(self) -> int:
+        """Rounded down, so that parts never add up to more than their total."""
+        return int(self.ms + 1e-6)
+
+    @property
+    def basis(self) -> TimeBasis:
+        return "measured" if self.ms and self.measured_ms >= _MEASURED * self.ms else "shared"
+
+
+Times = dict[PlanStep, Spent]
+
+
+def operator_times(outlines: Sequence[Outline], stages: Sequence[Stage]) -> Times:
+    """The nodes of a stage add up to its task time. Empty if the source has no times."""
+    if not any(stage.task_ms for stage in stages):
+        return {}
+    times: Times = {}
+    for stage, members in zip(stages, place(outlines, stages), strict=True):
+        for member, spent in _Division(members, stage.task_ms).result().items():
+            times[member.step] = times.get(member.step, Spent()) + spent
+    return times
+
+
+class _Division:
+    """One stage's time, given out from the surest source to the least sure."""
+
+    def __init__(self, members: Sequence[Member], task_ms: float) -> None:
+        self._members = members
+        self._left = task_ms
+        self._ms = {member: 0.0 for member in members if _weight(member)}
+        self._measured = dict(self._ms)
+        self._timed: set[Member] = set()
+
+    def result(self) -> dict[Member, Spent]:
+        self._give_own_timers()
+        for member in reversed(self._members):
+            if "inputs" in member.timers and member in self._ms:
+                self._give_timer_with_inputs(member)
+        self._share_the_rest()
+        return {member: Spent(ms, self._measured[member]) for member, ms in self._ms.items()}
+
+    def _give(self, member: Member, ms: float, *, measured: bool) -> None:
+        self._ms[member] += ms
+        self._measured[member] += ms if measured else 0
+        self._left = max(self._left - ms, 0)
+
+    def _give_own_timers(self) -> None:
+        own = {m: max(m.timers.get("itself", 0), m.timers.get("part", 0)) for m in self._ms}
+        total = sum(own.values())
+        # Timers overlap where an engine works on several threads for one task.
+        scale = self._left / total if total > self._left else 1
+        for member, ms in own.items():
+            self._give(member, ms * scale, measured=True)
+            if "itself" in member.timers:
+                self._timed.add(member)
+
+    def _give_timer_with_inputs(self, top: Member) -> None:
+        covered = [member for member in top.subtree() if member in self._ms]
+        rest = top.timers["inputs"] - sum(self._ms[member] for member in covered)
+        untimed = [member for member in covered if member not in self._timed]
+        alone = all(member is top or member.step.kind.role == "transition" for member in untimed)
+        for member, ms in self._shares(untimed, min(max(rest, 0), self._left)).items():
+            self._give(member, ms, measured=alone and member is top)
+        self._timed.update(untimed)
+
+    def _share_the_rest(self) -> None:
+        """A generated block's duration can hold its consumer's time, so it is only a limit."""
+        sharers = dict.fromkeys(self._ms)
+        for block in reversed(self._members):
+            if "block" not in block.timers:
+                continue
+            covered = [member for member in block.subtree() if member in self._ms]
+            inside = [member for member in covered if member in sharers]
+            limit = max(block.timers["block"] - sum(self._ms[member] for member in covered), 0)
+            shares = self._shares(list(sharers), self._left)
+            if len(inside) < len(sharers) and sum(shares[member] for member in inside) > limit:
+                for member, ms in self._shares(inside, limit).items():
+                    self._give(member, ms, measured=False)
+                    del sharers[member]
+        for member, ms in self._shares(list(sharers), self._left).items():
+            self._give(member, ms, measured=False)
+
+    def _shares(self, members: Sequence[Member], ms: float) -> dict[Member, float]:
+        weights = {m: _weight(m) * (_TIMED_WEIGHT if m in self._timed else 1) for m in members}
+        total = sum(weights.values())
+        return {member: ms * weight / total for member, weight in weights.items()}
+
+
+def _weight(member: Member) -> float:
+    kind = member.step.kind
+    if kind.role == "wrapper" and not (member.writes or "itself" in member.timers):
+        return 0
+    family = "python" if "Python" in kind.spark_name else kind.family
+    cost = spark.ROW_COSTS.get("write" if member.writes else family, 1)
+    return (member.rows + 1) * cost * (_NATIVE_WEIGHT if kind.native else 1)
