@@ -309,7 +309,7 @@ def test_many_cores_give_the_report_of_one(fleet, monkeypatch):
 
 
 def test_a_bug_on_one_input_does_not_lose_the_others(tmp_path, monkeypatch):
-    monkeypatch.setattr("aqe_audit.sources.text.read_plans", lambda text, source: 1 / 0)
+    monkeypatch.setattr("aqe_audit.inspection.texts.read_plans", lambda text, source: 1 / 0)
     report = inspect([write(tmp_path / "plan", TEXT), write(tmp_path / "log", REGRESSED)])
     assert verdicts(report) == {"daily": "regressed"}
     assert [problem.fatal for problem in report.problems] == [True]

@@ -16,6 +16,7 @@ from aqe_audit.analysis.roots import Root, jvm_expressions
 from aqe_audit.analysis.rules import Observation
 from aqe_audit.analysis.times import Times
 from aqe_audit.analysis.writes import spark_write, written_format
+from aqe_audit.engines import Engine
 from aqe_audit.report import Blocker, Remedy, Report
 
 Key = tuple[str, str, bool, str]
@@ -28,10 +29,13 @@ def find_blockers(
 ) -> tuple[tuple[Blocker, ...], Places]:
     engine = facts.engine
     # An engine that converts stage by stage hasn't seen all of a plan that did not finish.
-    if engine is None or not (complete or engine.initial_plan == "native"):
+    if engine is None or not (complete or _planned_by(engine, facts)):
         return (), {}
     finder = RootFinder(facts, engine)
     owners = find_owners(facts, finder, dict(_fallen(finder, observations)))
+    if not (complete or engine.needs_native_input or any(s.kind.native for s in facts.final.steps)):
+        # The engine may still convert the operators that it gives no reason for.
+        owners = {step: roots for step, roots in owners.items() if step.node.reasons}
     for step in facts.final.steps:
         if in_jvm := jvm_expressions(step, engine):
             owners[step] = in_jvm
@@ -73,6 +77,14 @@ def _sources(
     }
 
 
+def _planned_by(engine: Engine, facts: Facts) -> bool:
+    if engine.initial_plan != "either":
+        return engine.initial_plan == "native"
+    # Once a stage has run, its native nodes say nothing of the stages above it.
+    planned = facts.initial.outline if facts.initial else facts.final
+    return not planned.main.staged and any(s.kind.native or s.node.reasons for s in planned.steps)
+
+
 def _fallen(
     finder: RootFinder, observations: Sequence[Observation]
 ) -> Iterator[tuple[PlanStep, Roots]]:
@@ -109,6 +121,7 @@ def summarise(report: Report) -> Report:
     known = {blocker.key for blocker in seen}
     stressed = (b for e in report.queries if e.stress for b in e.blockers if b.key not in known)
     seen += (replace(blocker, time_ms=None, time_basis=None) for blocker in stressed)
+    seen += report.logged_blockers
     blockers = (
         replace(blocker, remedies=tuple(r for r in blocker.remedies if not r.failed))
         for blocker in merge(seen)
@@ -135,6 +148,8 @@ def _merged(group: Sequence[Blocker]) -> Blocker:
         where=tuple(dict.fromkeys(place for blocker in group for place in blocker.where)),
         queries=tuple(dict.fromkeys(name for blocker in group for name in blocker.queries)),
         operators=sum(blocker.operators for blocker in group),
+        logged=sum(blocker.logged for blocker in group),
+        logged_at=tuple(dict.fromkeys(place for blocker in group for place in blocker.logged_at)),
         remedies=_merged_remedies(remedy for blocker in group for remedy in blocker.remedies),
         look_for=tuple(dict.fromkeys(name for blocker in group for name in blocker.look_for)),
     )
@@ -160,7 +175,8 @@ def _merged_remedies(remedies: Iterable[Remedy]) -> tuple[Remedy, ...]:
 def _costliest_first(blockers: Iterable[Blocker]) -> tuple[Blocker, ...]:
     def cost(blocker: Blocker) -> tuple[int, int, bool, int]:
         time = -1 if blocker.time_ms is None else blocker.time_ms
-        return -time, -blocker.operators, blocker.kind == "write", -len(blocker.queries)
+        spread = len(blocker.queries) + blocker.logged
+        return -time, -blocker.operators, blocker.kind == "write", -spread
 
     return tuple(
         sorted(blockers, key=lambda blocker: (cost(blocker), blocker.kind, blocker.subject))

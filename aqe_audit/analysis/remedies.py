@@ -31,6 +31,10 @@ _BUILT_INS = {
     "length|len": "length or size",
     "bucket|bucketize|categorize|categorise|classify": "when and otherwise",
 }
+_ADVICE_BY_CASE = {
+    "streaming": "{} runs only batch queries. Those inside foreachBatch can be native.",
+    "relation": "{} has no native scan for this data source. If it is large, copy it to Parquet.",
+}
 _WORDS = re.compile(r"[A-Z]?[a-z0-9]+")
 
 
@@ -86,10 +90,8 @@ def _from_reason(root: Root, engine: Engine) -> Iterator[Remedy]:
 def _advice(root: Root, engine: str, has_setting: bool) -> str | None:
     if root.kind == "python-udf":
         return _python_advice(root, engine)
-    if root.case == "relation":
-        return (
-            f"{engine} has no native scan for this data source. If it is large, copy it to Parquet."
-        )
+    if root.case in _ADVICE_BY_CASE:
+        return _ADVICE_BY_CASE[root.case].format(engine)
     if root.kind == "scan" and root.case:
         return "For a native scan, store the data as Parquet."
     if root.kind == "write" and not has_setting:

@@ -9,7 +9,7 @@ from aqe_audit.analysis.relations import cache_label, file_format, relation_name
 from aqe_audit.analysis.roots import Root, operator_name, per_function, python_roots, root_of
 from aqe_audit.engines import Engine, off_in_ansi_mode, version_key
 from aqe_audit.engines.reasons import Statement, read_reasons
-from aqe_audit.engines.spark import ANSI
+from aqe_audit.engines.spark import ANSI, STREAMING
 
 _NOT_ROOTS = ("follows-input", "follows-consumer", "jvm-expression")
 _NOT_THE_SCAN = ("setting", "expression")
@@ -17,7 +17,20 @@ _PYTHON = re.compile("Python|InPandas|InArrow|InPySpark")
 
 
 _PRUNING = Root("operator", "dynamic partition pruning", case="pruning")
-_ANSI = Root("setting", ANSI, settings=((ANSI, "false"),))
+
+
+def _of_entire_query(facts: Facts, engine: Engine) -> Root | None:
+    """Why the engine did not look at the query at all."""
+    capture = facts.capture
+    if any(step.kind.native for step in facts.final.steps):
+        return None
+    if off_in_ansi_mode(engine, capture.settings, capture.environment.spark):
+        return Root("setting", ANSI, settings=((ANSI, "false"),))
+    # A query under `foreachBatch` is a batch query, and gets reasons like any other.
+    unexplained = not any(step.node.reasons for step in facts.final.steps)
+    if capture.streaming and not engine.runs_streams and unexplained and not facts.adaptive:
+        return Root("operator", STREAMING, case="streaming")
+    return None
 
 
 class RootFinder:
@@ -27,17 +40,14 @@ class RootFinder:
         self.has_reasons = any(step.node.reasons for step in facts.final.steps)
         self.inputs_explain = engine.needs_native_input or self.has_reasons
         """Whether an operator with no reason, above one on Spark, is there only for its input."""
-        capture = facts.capture
-        self._ansi = off_in_ansi_mode(
-            engine, capture.settings, capture.environment.spark
-        ) and not any(step.kind.native for step in facts.final.steps)
+        self._of_query = _of_entire_query(facts, engine)
 
     def of(self, step: PlanStep) -> tuple[Root, ...]:
         if step.kind.role == "source":
             return self._of_source(step)
         said = [each for each in self._statements(step) if each.meaning not in _NOT_ROOTS]
-        if self._ansi and not said:
-            return (_ANSI,)
+        if self._of_query and not said:
+            return (self._of_query,)
         if _PYTHON.search(step.kind.spark_name):
             return python_roots(step, said, read_reasons(step.node.hints, self._engine))
         named = [each for each in said if each.meaning != "operator"]

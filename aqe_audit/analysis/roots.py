@@ -105,9 +105,10 @@ def python_roots(
     operator = step.kind.spark_name
     reason = said[-1].text if said else None
     settings = next((each.settings for each in (*said, *hints) if each.settings), ())
+    named = [each.subject for each in said if each.meaning == "python-udf"]
     return tuple(
         Root("python-udf", name, reason, operator, settings, (name,))
-        for name in python_udfs(operator, step.node.detail) or [f"in {operator}"]
+        for name in python_udfs(operator, step.node.detail) or named or [f"in {operator}"]
     )
 
 

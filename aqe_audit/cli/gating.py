@@ -32,7 +32,7 @@ def files_in(paths: Iterable[str], suffix: str = "") -> Iterator[str]:
     """The local files that these paths name. Of a folder, those whose names end in `suffix`."""
     for path in paths:
         with suppress(AuditError):
-            files = local_files("/dev/stdin" if path == "-" else path.removeprefix("file://"))
+            files = local_files("/dev/stdin" if path == "-" else path)
             yield from (f.name for f in files if not f.listed or f.name.lower().endswith(suffix))
 
 
@@ -75,8 +75,10 @@ class Gate:
         if not self._update or self._path is None:
             return before
         # Without the baseline: one that has none of these queries is what an update is for.
-        if judge(report, replace(policy, fail_on="never")).gate.exit_code == 2:
-            return _noted(before, f"{self._path} was left as it was: the audit is incomplete.")
+        alone = judge(report, replace(policy, fail_on="never"))
+        if alone.gate.exit_code == 2:
+            left = f"{self._path} was left as it was: the audit is incomplete."
+            return _noted(before if before.gate.exit_code == 2 else alone, left)
         try:
             baseline = baselines.updated(self._baseline, before)
             baselines.save(baseline, self._path)

@@ -47,7 +47,7 @@ _engine_option = click.option(
 @options.common_options
 @click.pass_context
 def inspect(ctx: click.Context, /, **flags: Any) -> None:
-    """Audit event logs, plan texts and saved reports, without Spark.
+    """Audit event logs, plans, notebooks and driver logs, without Spark.
 
     PATHS are files, folders, URLs, or - for standard input.
     """

@@ -2,7 +2,7 @@
 
 import re
 
-from aqe_audit.engines.comet_reasons import REASONS
+from aqe_audit.engines.comet_reasons import LOG_MESSAGES, REASONS
 from aqe_audit.engines.table import Engine, KnownRemedy, Launch, Maven, ReasonTag, Timer
 from aqe_audit.report import Remedy
 
@@ -56,6 +56,7 @@ COMET = Engine(
         Timer("inputs", "time converting Spark batches to Arrow batches"),
     ),
     needs_native_input=True,
+    runs_streams=False,
     loaded_by={
         "spark.plugins": "CometPlugin",
         "spark.sql.extensions": "CometSparkSessionExtensions",
@@ -154,6 +155,7 @@ COMET = Engine(
         KnownRemedy(("write Parquet",), _on("spark.comet.write.parquet.enabled"), since="1.2"),
     ),
     reasons=REASONS,
+    log_messages=LOG_MESSAGES,
     changes_results=("allowIncompatible", "caseConversion", "SafetyCheck", "strictFloatingPoint"),
     unread_formats=("JSON", "CSV", "ORC", "Text", "Avro", "XML", "Hive"),
     # Comet can lose the reason of a join that has a broadcast side.

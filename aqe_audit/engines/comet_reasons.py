@@ -1,6 +1,8 @@
 """The sentences that Comet writes, from the source of 0.12 and 1.0 and the jar of 1.2."""
 
-from aqe_audit.engines.table import ReasonPattern
+import re
+
+from aqe_audit.engines.table import LogMessage, ReasonPattern
 
 _START = r"(?:^|(?<=, )|(?<=\0))"
 _SET = r"[Ss]et spark\.[\w.]+=\w+"
@@ -78,4 +80,18 @@ REASONS = (
         r"\.expression\.(?P<subject>\w+)\.allowIncompatible=true\.",
     ),
     ReasonPattern("expression", rf"{_START}(?P<subject>[\w.]+): codegen dispatch: [^\0]*"),
+)
+
+LOG_MESSAGES = (
+    LogMessage(
+        marker="Comet cannot execute some parts of this plan natively",
+        continues=re.compile(r"[ :]*+(?:\+|(?<=:))- |\s*$|Comet accelerated "),
+        is_tree=True,
+    ),
+    LogMessage(
+        marker="Comet cannot accelerate ",
+        pattern=r"accelerate (?P<node>[\w$]+) because: (?P<reason>.*)",
+        names_classes=True,
+        knock_on=r"^[Uu]nsupported (?:aggregate|group|result|window|hash partitioning) expression",
+    ),
 )

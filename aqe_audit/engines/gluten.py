@@ -2,7 +2,15 @@
 
 import re
 
-from aqe_audit.engines.table import Engine, KnownRemedy, Launch, ReasonPattern, ReasonTag, Timer
+from aqe_audit.engines.table import (
+    Engine,
+    KnownRemedy,
+    Launch,
+    LogMessage,
+    ReasonPattern,
+    ReasonTag,
+    Timer,
+)
 from aqe_audit.report import Remedy
 
 _BROADCAST_JOIN = {"spark.gluten.sql.columnar.broadcastJoin": "true"}
@@ -131,6 +139,13 @@ GLUTEN = Engine(
         reason_tags=(ReasonTag("org.apache.gluten.FallbackTag", on_logical_plan=True),),
     ),
     reasons=_REASONS,
+    log_messages=(
+        LogMessage(
+            marker="Validation failed for plan: ",
+            continues=re.compile(r"\s*\|?- "),
+            pattern=r"plan: (?P<node>.*?)(?:\[QueryId=\w*\])?, due to:(?P<reason>.*)",
+        ),
+    ),
     ansi_switch="spark.gluten.sql.ansiFallback.enabled",
     changes_results=("spark.sql.ansi.enabled",),
     reasons_in_logs=(

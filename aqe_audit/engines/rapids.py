@@ -2,7 +2,7 @@
 
 import re
 
-from aqe_audit.engines.table import Engine, Launch, ReasonPattern, ReasonTag, Timer
+from aqe_audit.engines.table import Engine, Launch, LogMessage, ReasonPattern, ReasonTag, Timer
 
 RAPIDS = Engine(
     name="rapids",
@@ -38,6 +38,20 @@ RAPIDS = Engine(
             "expression",
             r"GPU does not currently support the operator class "
             r"[\w.]+\.expressions\.(?:aggregate\.)?(?P<subject>\w+)",
+        ),
+    ),
+    log_messages=(
+        LogMessage(
+            marker=" cannot run on GPU because ",
+            start=r"[!$]\w* <[\w$]+> ",
+            pattern=r"(?P<write>^.Output)? <(?P<node>[\w$]+)> (?P<detail>.*?) ?"
+            r"cannot run on GPU because (?P<reason>[^\n]*)",
+            names_classes=True,
+            separator="; ",
+            knock_on=r"^not all [\w ]+ can be replaced|^Columnar exchange without columnar children"
+            r"|this feeds is not on the GPU|must be on the GPU too|because parent can't run on GPU"
+            r"|^there is no need to replace|^BroadcastExchange only works on the GPU if"
+            r"|^can't replace sortMergeJoin because|^explain only mode with AQE",
         ),
     ),
     changes_results=("incompat", "castFloat", "castString", "variableFloatAgg"),

@@ -52,6 +52,7 @@ WRAPPERS = {
 }
 
 ANSI = "spark.sql.ansi.enabled"
+STREAMING = "streaming query"
 
 TRANSITION = re.compile(r"\w*(ColumnarToRow|RowToColumnar)")
 

@@ -60,6 +60,26 @@ class Timer(Struct, frozen=True):
     family: str = ".*"
 
 
+class LogMessage(Struct, frozen=True, kw_only=True, eq=False):
+    """One kind of message in a driver log, about a node or about a whole tree."""
+
+    marker: str
+    """Words of its first line that no JSON encoder escapes."""
+    start: str = ""
+    """A pattern for where it starts, if that is before the marker."""
+    continues: re.Pattern[str] | None = None
+    """Matches the further lines that belong to it."""
+    is_tree: bool = False
+    pattern: str = ""
+    """For a node: finds `node` and `reason`, and perhaps `detail` and that it is a `write`."""
+    names_classes: bool = False
+    """`node` is the class of an operator or an expression, rather than a name in a plan."""
+    separator: str = ""
+    """What stands between several reasons."""
+    knock_on: str = "(?!)"
+    """Finds the reasons that only follow from another message."""
+
+
 class ReasonTag(Struct, frozen=True):
     """A TreeNodeTag that holds fallback reasons, on engine versions up to `before`."""
 
@@ -133,6 +153,7 @@ class Engine(Struct, frozen=True, kw_only=True, eq=False):
     """Least invasive first. Only those that no reason names, or that a log may lack."""
     reasons: tuple[ReasonPattern, ...] = ()
     """In order: each takes its sentences out of the text, and leaves `\\0` in their place."""
+    log_messages: tuple[LogMessage, ...] = ()
     changes_results: tuple[str, ...] = ()
     """Parts of the keys of settings that can change a query's results."""
     unread_formats: tuple[str, ...] = ()
@@ -142,6 +163,8 @@ class Engine(Struct, frozen=True, kw_only=True, eq=False):
 
     A pattern is matched against name and arguments. Its groups, joined, name the blocker.
     """
+    runs_streams: bool = True
+    """Whether it converts the plan of a streaming query."""
     ansi_switch: str | None = None
     """Unless this setting is false, the engine leaves every query to Spark in ANSI mode."""
     explain_provider: str | None = None

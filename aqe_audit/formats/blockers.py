@@ -41,6 +41,8 @@ def cost(blocker: Blocker) -> str:
     """Writes and expressions in the JVM may keep no counted operator on Spark."""
     if blocker.in_jvm:
         held = "runs in the JVM"
+    elif blocker.logged and not blocker.operators:
+        held = f"logged {counted(blocker.logged, 'time')}"
     else:
         held = counted(blocker.operators, "operator") if blocker.operators else "runs on Spark"
     return held if blocker.time_ms is None else f"{phrases.duration(blocker.time_ms)}, {held}"
@@ -48,6 +50,8 @@ def cost(blocker: Blocker) -> str:
 
 def spread(blocker: Blocker) -> str:
     """The query's name, or how many there are."""
+    if not blocker.queries:
+        return listed(blocker.logged_at, 2)
     queries = blocker.queries
     return queries[0] if len(queries) == 1 else counted(len(queries), "query")
 
@@ -100,7 +104,8 @@ def describe(group: Sequence[Blocker]) -> Iterator[str]:
     """Plain lines, for the formats that have no markup."""
     for blocker in group:
         place = f" at {listed(blocker.where)}" if blocker.where else ""
-        yield f"{title(blocker)}{place}: {cost(blocker)}, in {listed(blocker.queries)}"
+        seen_in = listed(blocker.queries or blocker.logged_at)
+        yield f"{title(blocker)}{place}: {cost(blocker)}, in {seen_in}"
         yield from (f"  {said}" for said in [reason(blocker)] if said)
     for remedy in group[0].remedies:
         yield f"  {'Try: ' * bool(remedy.settings)}{phrases.flags(remedy)}"

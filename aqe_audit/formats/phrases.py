@@ -177,6 +177,8 @@ def outcome(report: Report) -> str:
 
 
 def totals(report: Report) -> str:
+    if report.logged_blockers and not report.queries:
+        return "A driver log shows what stayed on Spark, but no queries and no native share."
     return f"{tally([e for e in queries(report) if not e.stress]) or 'Nothing was audited'}."
 
 

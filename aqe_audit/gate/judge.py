@@ -22,7 +22,9 @@ def judge(report: Report, policy: Policy, baseline: Baseline | None = None) -> R
         _with_failures(entry, policy, baseline is not None) for entry in matched.entries
     )
     failures = _failures(entries, policy, baseline is not None)
-    unchecked = _why_unchecked(report, policy)
+    logged = _logged_failures(report, policy, baseline is not None)
+    failures += logged
+    unchecked = [] if logged and not report.queries else _why_unchecked(report, policy)
     code = 2 if unchecked else exit_code(policy, report.problems, failed=bool(failures))
     if code == 0:
         unchecked = _unused_settings(report, policy, None if baseline is None else matched.known)
@@ -106,6 +108,17 @@ def _failures(entries: Sequence[Entry], policy: Policy, has_baseline: bool) -> l
     return failures
 
 
+def _logged_failures(report: Report, policy: Policy, has_baseline: bool) -> list[str]:
+    """Beside queries, a driver log's blockers are warnings. Alone, it can fail but never pass."""
+    logged = [b for b in report.logged_blockers if b.kind != "write" and not b.in_jvm]
+    failing = ("warning",) if report.queries else ("warning", "error")
+    if not logged or has_baseline or policy.fail_on not in failing:
+        return []
+    if policy.min_native and not report.queries:
+        return []
+    return [f"The engine logged {counted(len(logged), 'blocker')} in the driver's log."]
+
+
 def _operator_counts(entries: Sequence[Entry]) -> tuple[int, int]:
     plain = [e.coverage.final for e in entries if e.kind == "query" and e.complete and not e.stress]
     return sum(counts.native for counts in plain), sum(counts.total for counts in plain)
@@ -128,6 +141,11 @@ def _why_unchecked(report: Report, policy: Policy) -> list[str]:
     judged = any(is_judged(entry, policy) for entry in report.queries)
     if (judged and (policy.allow_incomplete or not gaps)) or any(p.fatal for p in report.problems):
         return []
+    if not gaps and report.logged_blockers:
+        return [
+            "A driver log holds no query, so it cannot pass, and no baseline or share applies.",
+            "To gate this application, inspect its event log.",
+        ]
     if not gaps:
         return ["There was no query to check."]
     first = gaps[0]

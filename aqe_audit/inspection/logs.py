@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from aqe_audit.analysis import Collector
 from aqe_audit.engines import ENGINES, NO_ENGINE, Engine
-from aqe_audit.engines.spark import ANSI
+from aqe_audit.engines.spark import ANSI, STREAMING
 from aqe_audit.inspection.results import Result, Total
 from aqe_audit.plan import Capture
 from aqe_audit.report import RULES, Blocker, Coverage, Entry, Problem, Report
@@ -66,7 +66,11 @@ def audit_log(
 
 def _never_shown(name: str, engine: Engine, entries: tuple[Entry, ...]) -> Problem:
     cause = f"{name} configures {engine.title}, but none of its plans shows it"
-    if any(map(_ansi_blockers, entries)):
+    subjects = {blocker.subject for entry in entries for blocker in _of_entire_query(entry)}
+    if STREAMING in subjects:
+        next_step = "Queries inside foreachBatch can be native: move the heavy work there."
+        return Problem(f"{cause}: {engine.title} runs only batch queries.", next_step, fatal=True)
+    if ANSI in subjects:
         return Problem(
             f"{cause}: {engine.title} leaves every query to Spark in ANSI mode.",
             f"Set {ANSI}=false. It is true by default from Spark 4.",
@@ -76,8 +80,8 @@ def _never_shown(name: str, engine: Engine, entries: tuple[Entry, ...]) -> Probl
     return Problem(f"{cause}.", next_step, fatal=True)
 
 
-def _ansi_blockers(entry: Entry) -> tuple[Blocker, ...]:
-    return tuple(blocker for blocker in entry.blockers if blocker.subject == ANSI)
+def _of_entire_query(entry: Entry) -> tuple[Blocker, ...]:
+    return tuple(blocker for blocker in entry.blockers if blocker.subject in (ANSI, STREAMING))
 
 
 def _ended_before(since: float, log: EventLog, source: Input) -> bool:
@@ -109,6 +113,6 @@ def _unchecked(entry: Entry, note: str, engine: str | None) -> Entry:
         findings=tuple(each for each in entry.findings if not RULES[each.rule].never_native),
         task_ms=None,
         native_time_ms=None,
-        blockers=_ansi_blockers(entry) if engine else (),
+        blockers=_of_entire_query(entry) if engine else (),
         plans=replace(entry.plans, reference=(), final=tuple(rows)),
     )

@@ -1,15 +1,12 @@
 """Audit one input, whatever it turns out to hold."""
 
-from aqe_audit.analysis import Collector
-from aqe_audit.engines import NO_ENGINE
 from aqe_audit.errors import AuditError
 from aqe_audit.inspection.results import Result, Total
-from aqe_audit.report.model import Entry, Problem
-from aqe_audit.sources.content import read_all_text, recognise
+from aqe_audit.report.model import Problem
+from aqe_audit.sources.content import recognise
 from aqe_audit.sources.faults import as_problem
 from aqe_audit.sources.files import File
 from aqe_audit.sources.inputs import Input, group
-from aqe_audit.sources.saved import looks_like_report, read_report
 from aqe_audit.sources.streams import Chunks
 
 
@@ -25,7 +22,9 @@ def read_input(
         if content.kind == "log":
             return _read_log(source, content.chunks, engine, since)
         if content.kind == "text":
-            return _read_text(read_all_text(content.chunks, file.name), file.name, engine)
+            from aqe_audit.inspection.texts import audit_text
+
+            return audit_text(content.chunks, file.name, engine)
         if in_zip:
             raise AuditError(f"{file.name} is a zip inside a zip.", "Unpack the outer one.")
         return _read_zip(file, content.chunks, engine, since)
@@ -63,28 +62,3 @@ def _read_zip(file: File, chunks: Chunks, engine: str | None, since: float | Non
         for source in inputs:
             total.add(read_input(source, engine=engine, since=since, in_zip=True))
     return total.result()
-
-
-def _read_text(text: str, name: str, engine: str | None) -> Result:
-    if looks_like_report(text):
-        report = read_report(text, name)
-        return Result(
-            listed=report.queries,
-            problems=report.problems,
-            notes=report.notes,
-            skipped=report.skipped,
-            applications=report.applications,
-            saved=report,
-        )
-    from aqe_audit.sources.text import read_plans
-
-    entries: list[Entry] = []
-    for capture in read_plans(text, name):
-        # A collector each, because two equal plans that someone pasted are two entries.
-        collector = Collector(None if engine == NO_ENGINE else engine)
-        collector.add(capture)
-        entries += collector.entries()
-    return Result(
-        listed=tuple(entry for entry in entries if entry.kind == "query"),
-        folded=tuple(entry for entry in entries if entry.kind == "cache"),
-    )

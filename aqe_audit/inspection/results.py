@@ -6,6 +6,8 @@ from datetime import datetime
 from msgspec import Struct
 
 from aqe_audit.analysis import Collector, summarise
+from aqe_audit.analysis.blockers import merge
+from aqe_audit.report.blockers import Blocker
 from aqe_audit.report.model import Entry, Problem, Report
 from aqe_audit.wording import counted
 
@@ -15,6 +17,8 @@ class Result(Struct, frozen=True, kw_only=True):
     """Entries that stay as they are: pasted plans, and those of a saved report."""
     folded: tuple[Entry, ...] = ()
     """Entries that are counted together with their equals from other inputs."""
+    logged: tuple[Blocker, ...] = ()
+    """Those that a driver log names."""
     problems: tuple[Problem, ...] = ()
     notes: tuple[str, ...] = ()
     skipped: dict[str, int] = {}
@@ -30,6 +34,7 @@ class Total:
     def __init__(self, engine: str | None) -> None:
         self._collector = Collector(engine)
         self._listed: list[Entry] = []
+        self._logged: list[Blocker] = []
         self._problems: list[Problem] = []
         self._notes: dict[str, None] = {}
         self._skipped: Counter[str] = Counter()
@@ -39,6 +44,8 @@ class Total:
     def add(self, result: Result) -> None:
         self._collector.merge(result.folded)
         self._listed += result.listed
+        if result.logged:
+            self._logged = merge([*self._logged, *result.logged])
         self._problems += result.problems
         self._notes.update(dict.fromkeys(result.notes))
         self._skipped.update(result.skipped)
@@ -49,6 +56,7 @@ class Total:
         return Result(
             listed=tuple(self._listed),
             folded=self._collector.entries(),
+            logged=tuple(self._logged),
             problems=tuple(self._problems),
             notes=tuple(self._notes),
             skipped=dict(sorted(self._skipped.items())),
@@ -65,6 +73,7 @@ class Total:
         entries = sorted((*total.listed, *total.folded), key=lambda entry: entry.kind == "cache")
         report = Report(
             queries=tuple(entries),
+            logged_blockers=total.logged,
             problems=total.problems,
             skipped=total.skipped,
             notes=notes,

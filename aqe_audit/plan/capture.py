@@ -53,6 +53,8 @@ class Capture(Struct, frozen=True, kw_only=True, eq=False):
     """Spark's message for a failure; for an unfinished capture, what is missing."""
     caches_only: bool = False
     """Spark's own count under CACHE TABLE: only the plans inside its caches are audited."""
+    streaming: bool = False
+    """A micro-batch, or a query that `foreachBatch` runs for one."""
     phase: Phase | None = None
     stress: Stress | None = None
     stages: tuple[Stage, ...] = ()

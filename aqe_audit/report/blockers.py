@@ -82,6 +82,10 @@ class Blocker(Struct, frozen=True, kw_only=True):
     """The operator is native, but it hands this expression or UDF back to the JVM."""
     look_for: tuple[str, ...] = ()
     """Its names in Spark's plans: a Catalyst class, a function, a UDF or a table."""
+    logged: int = 0
+    """How many messages of driver logs name it. One query logs it at each planning."""
+    logged_at: tuple[str, ...] = ()
+    """`log:line` of the first such message in each log."""
 
     @property
     def key(self) -> tuple[str, str, bool, str]:

@@ -223,3 +223,5 @@ class Report(Struct, frozen=True, kw_only=True):
     """Whether queries that read a cache were run in both phases."""
     recommendation: Recommendation | None = None
     gate: GateResult = GateResult()
+    logged_blockers: tuple[Blocker, ...] = ()
+    """Those that driver logs name. They belong to no query, and are among `blockers` too."""

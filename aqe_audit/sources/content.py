@@ -23,7 +23,7 @@ _OTHER_ARCHIVES = (
     (0, b"\xfd7zXZ", "compressed with xz"),
     (0, b"\x04\x22\x4d\x18", "compressed with the lz4 tool, whose framing is not Spark's"),
 )
-_WHAT_TO_GIVE = "Give a Spark event log, the text of a plan, or a saved JSON report."
+_WHAT_TO_GIVE = "Give a Spark event log, a plan's text, a notebook, a driver log or a saved report."
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,20 @@
 """A file, wherever it is kept; and those on this machine."""
 
+import os
+import re
 import stat
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import unquote
 
 from aqe_audit.sources.compression import unpacked
 from aqe_audit.sources.faults import RefusedError
 from aqe_audit.sources.streams import Chunks, as_utf8, chunks_of
+
+_FILE_SCHEME = re.compile(r"file:(?://(?:localhost(?=/))?|(?=/))", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,8 +65,18 @@ def is_hidden(relative_path: str) -> bool:
     return any(part.startswith(".") and part != "." for part in relative_path.split("/"))
 
 
+def _without_scheme(path: str) -> str:
+    """Spark prints `file:/tmp/a b` for a path, and `file:///tmp/a%20b` for a URI."""
+    scheme = _FILE_SCHEME.match(path)
+    if scheme is None:
+        return path
+    plain = path[scheme.end() :]
+    return plain if os.path.lexists(plain) else unquote(plain).replace("\0", "%00")
+
+
 def local_files(path: str) -> list[File]:
-    """The file at the path, or every file beneath the folder, in order of name."""
+    """The file at the path or `file:` URL, or every file beneath the folder, in order of name."""
+    path = _without_scheme(path)
     if not path:
         # An unset shell variable, which Path would take for the current folder.
         raise RefusedError("One of the paths is empty.", "Check the command line.")

@@ -1,24 +1,34 @@
-"""An application's logs from a Spark History Server, or any one file over HTTP."""
+"""Event logs from a Spark History Server, or any one file over HTTP."""
 
-import base64
 import re
 from dataclasses import dataclass, field
-from http.client import HTTPException
-from urllib.error import HTTPError, URLError
-from urllib.parse import unquote, urlsplit, urlunsplit
-from urllib.request import Request, urlopen
+from urllib.parse import quote, urlsplit
+
+import msgspec
 
 from aqe_audit.redaction import public_url
 from aqe_audit.sources.faults import RefusedError
 from aqe_audit.sources.files import File
-from aqe_audit.sources.streams import Chunks, chunks_of
+from aqe_audit.sources.http import NotThereError, RefusedByServerError, get
+from aqe_audit.sources.streams import Chunks, peek
 
-# The server zips the log before it answers, which takes a while for a large one.
-_TIMEOUT_SECONDS = 120
+_API = "/api/v1/applications"
+# No page of a History Server has a file's suffix.
 _APPLICATION = re.compile(
-    r"(?P<proxy>.*)/(?:history|api/v1/applications)/(?P<application>[^/]+(?:/\d+)?)(?:/.*)?"
+    r"(?!.*\.\w+$)(?P<proxy>.*)/(?:history|api/v1/applications)"
+    r"/(?P<application>[^/]+(?:/\d+)?)(?:/.*)?"
 )
-_EXAMPLE = "Give the address of one application, such as http://HOST:18080/history/APP_ID."
+_SERVER = re.compile(rf"(?P<proxy>.*?)(?:{_API}/?|/history/?|/)|")
+
+
+class _Attempt(msgspec.Struct, rename="camel"):
+    end_time_epoch: int = 0
+    last_updated_epoch: int = 0
+
+
+class _Application(msgspec.Struct):
+    id: str
+    attempts: list[_Attempt] = []
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,61 +36,52 @@ class Download(File):
     url: str = field(repr=False)
 
     def chunks(self) -> Chunks:
+        page = _APPLICATION.fullmatch(urlsplit(self.url).path)
+        if page is None:
+            return get(self.url, self.name)
+        logs = _at(self.url, f"{page['proxy']}{_API}/{page['application']}/logs")
         try:
-            with urlopen(_request(self.url), timeout=_TIMEOUT_SECONDS) as response:
-                if response.headers.get_content_type() == "text/html":
-                    raise RefusedError(
-                        f"{self.name} answered with a web page, perhaps a login.",
-                        f"{_EXAMPLE} Or download its event log in a browser.",
-                    )
-                yield from chunks_of(response)
-        except HTTPError as error:
-            error.close()
-            raise _refusal(self.name, error.code) from None
-        except (OSError, HTTPException, ValueError) as error:
-            raise RefusedError(
-                f"Cannot reach {self.name}: {_cause(error)}.",
-                "Check the URL, and that the server is running.",
-            ) from None
+            return peek(get(logs, self.name, with_token=True), 1)[1]
+        except RefusedByServerError as refusal:
+            if self.listed or _API in page[0]:
+                raise
+            return self._as_a_file(refusal)
+
+    def _as_a_file(self, refusal: RefusedError) -> Chunks:
+        """Other servers have folders that are called `history`, too."""
+        try:
+            return peek(get(self.url, self.name), 1)[1]
+        except RefusedByServerError as error:
+            raise (error if isinstance(refusal, NotThereError) else refusal) from None
 
 
-def download(url: str) -> File:
-    return Download(name=public_url(url), url=url)
+def downloads(url: str) -> list[File]:
+    """The applications at a History Server's address, or else the one thing that it names."""
+    try:
+        path = urlsplit(url).path
+    except ValueError:
+        raise RefusedError(f"{public_url(url)} is not a valid URL.", "Check it.") from None
+    server = None if _APPLICATION.fullmatch(path) else _SERVER.fullmatch(path)
+    listed = _applications(url, server["proxy"] or "") if server else None
+    return [Download(name=public_url(url), url=url)] if listed is None else listed
 
 
-def _request(url: str) -> Request:
-    parts = urlsplit(url)
-    path, query = parts.path, parts.query
-    if match := _APPLICATION.fullmatch(path):
-        path = f"{match['proxy']}/api/v1/applications/{match['application']}/logs"
-    request = Request(urlunsplit((parts.scheme, parts.netloc.rpartition("@")[2], path, query, "")))
-    if parts.username is not None:
-        login = f"{unquote(parts.username)}:{unquote(parts.password or '')}".encode()
-        # Unredirected, so that the login never follows a redirect to another host.
-        request.add_unredirected_header(
-            "Authorization", f"Basic {base64.b64encode(login).decode()}"
-        )
-    return request
+def _applications(url: str, proxy: str) -> list[File] | None:
+    """None if it is no History Server."""
+    try:
+        answer = b"".join(get(_at(url, proxy + _API), public_url(url), with_token=True))
+        applications = msgspec.json.decode(answer, type=list[_Application])
+    except (NotThereError, msgspec.DecodeError, RecursionError):
+        return None
+    files: list[File] = []
+    for application in sorted(applications, key=lambda application: application.id):
+        page = _at(url, f"{proxy}{_API}/{quote(application.id, safe='')}")
+        times = (max(each.end_time_epoch, each.last_updated_epoch) for each in application.attempts)
+        modified = max(times, default=0) / 1000
+        name = public_url(page).replace(_API, "/history")
+        files.append(Download(name=name, url=page, listed=True, modified=modified or None))
+    return files
 
 
-def _refusal(name: str, status: int) -> RefusedError:
-    if status in (401, 403):
-        return RefusedError(
-            f"The server refused {name} (HTTP {status}).",
-            "Put USER:PASSWORD@ before the host, or download the event log in a browser.",
-        )
-    if status == 404:
-        return RefusedError(f"The server does not know {name} (HTTP 404).", _EXAMPLE)
-    return RefusedError(
-        f"The server failed on {name} (HTTP {status}).", "Look at the server's own log."
-    )
-
-
-def _cause(error: Exception) -> str:
-    # Only the system's own wording is quoted: the rest may repeat the URL.
-    reason = error.reason if isinstance(error, URLError) else error
-    if isinstance(reason, TimeoutError):
-        return f"no answer in {_TIMEOUT_SECONDS} seconds"
-    if isinstance(reason, OSError) and reason.strerror:
-        return reason.strerror
-    return "the address is not valid, or the response was cut short"
+def _at(url: str, path: str) -> str:
+    return urlsplit(url)._replace(path=path).geturl()

@@ -37,14 +37,12 @@ def find_files(path: str) -> list[File]:
     if path == "-":
         return [StandardInput()]
     url = _URL.match(path)
-    if url is None:
+    if url is None or url[1].lower() == "file":
         return local_files(path)
-    if url[1].lower() == "file":
-        return local_files(path[url.end() :])
     if url[1].lower() in ("http", "https"):
-        from aqe_audit.sources.history import download
+        from aqe_audit.sources.history import downloads
 
-        return [download(path)]
+        return downloads(path)
     from aqe_audit.sources.stores import stored_files
 
     return stored_files(path)

@@ -22,9 +22,13 @@ class _Required(msgspec.Struct):
     queries: msgspec.Raw
 
 
+def starts_like_report(start: str) -> bool:
+    return bool(_START.match(start))
+
+
 def looks_like_report(text: str) -> bool:
     """Whether it starts as a report does, or is a JSON object with a report's version."""
-    if _START.match(text):
+    if starts_like_report(text):
         return True
     try:
         msgspec.json.decode(text, type=_Version)

@@ -36,7 +36,7 @@ def peek(chunks: Chunks, size: int) -> tuple[bytes, Chunks]:
         while len(head) < size and (chunk := next(chunks, None)) is not None:
             head += chunk
     except DamagedError as error:
-        chunks = _raising(error)
+        chunks = raising(error)
     return (start := bytes(head)), chain([start], chunks)
 
 
@@ -53,7 +53,7 @@ def as_file(chunks: Chunks) -> io.BufferedReader:
     return io.BufferedReader(_ChunkFile(chunks), CHUNK_BYTES)
 
 
-def _raising(error: DamagedError) -> Chunks:
+def raising(error: DamagedError) -> Chunks:
     yield b""
     raise error
 

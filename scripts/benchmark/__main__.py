@@ -22,6 +22,7 @@ PARTS = {
     "timing": running.timing,
     "paste": inspecting.start_up,
     "logs": inspecting.large_logs,
+    "driver-log": inspecting.driver_logs,
     "fleet": inspecting.fleets,
     "plans": inspecting.large_plans,
 }

@@ -15,6 +15,7 @@ from aqe_audit.sources.files import LocalFile
 
 IGNIS = "spark-ignis==0.3.1"
 FLEET_LOG = Path(__file__).parents[2] / "tests" / "fixtures" / "logs" / "retry-and-failure.zstd"
+DRIVER_LOG = Path(__file__).parents[2] / "tests" / "fixtures" / "wrapped" / "comet-driver.log"
 PASTED_PLAN = """\
 AdaptiveSparkPlan isFinalPlan=true
 +- == Final Plan ==
@@ -45,6 +46,25 @@ def start_up(bench: Bench) -> Iterator[Result]:
     )
     yield Result("`--help`", usage.seconds, 0.25, " s")
     yield Result("one pasted plan", pasted.seconds, 0.25, " s")
+
+
+def driver_logs(bench: Bench) -> Iterator[Result]:
+    small, large = bench.folder / "small.log", bench.folder / "large.log"
+    _write_driver_log(small, 10**8)
+    _write_driver_log(large, 10**9)
+    tenth, full = bench.alternate(_inspect(small, "skewness"), _inspect(large, "skewness"))
+    yield ratio("a driver log of 1 GB, against one of 100 MB", full, tenth, 12)
+    yield Result("its peak memory", full.megabytes, 200, " MB")
+
+
+def _write_driver_log(path: Path, size: int) -> None:
+    """A real Comet log over and over, between lines of tasks, under a container's time stamps."""
+    task = "26/12/25 16:01:58 INFO TaskSetManager: Finished task {0}.0 in stage 7.0"
+    lines = [*DRIVER_LOG.read_text().splitlines(), *map(task.format, range(1_000))]
+    block = "".join(f"2026-12-25T16:01:58.@Z stderr F {line}\n" for line in lines).encode()
+    with path.open("wb") as stream:
+        while stream.tell() < size:
+            stream.write(block.replace(b".@Z", b".%09dZ" % stream.tell()))
 
 
 def large_logs(bench: Bench) -> Iterator[Result]:

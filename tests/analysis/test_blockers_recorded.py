@@ -144,5 +144,5 @@ def test_writes():
 
 
 def test_photons_explanation_names_the_udf():
-    [blocker] = inspect([str(FIXTURES / "photon-udf.txt")]).blockers
+    [blocker] = inspect([str(FIXTURES.parent / "wrapped" / "photon-udf.txt")]).blockers
     assert (blocker.kind, blocker.subject, blocker.operators) == ("scala-udf", "mask", 1)

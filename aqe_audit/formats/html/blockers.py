@@ -36,7 +36,7 @@ def _blocker(blocker: Blocker) -> Markup:
         tag("b", blockers.title(blocker)),
         [tag("code", place) for place in blocker.where],
         tag("span", blockers.cost(blocker), class_="cost"),
-        tag("small", f"in {listed(blocker.queries, 4)}"),
+        tag("small", f"in {listed(blocker.queries or blocker.logged_at, 4)}"),
         class_="row",
     )
     said = blockers.reason(blocker)

@@ -110,6 +110,7 @@ class Execution:
             source=caller or self.script_line or log_name,
             environment=application.environment,
             caches_only=self._fills_a_cache(),
+            streaming=naming.is_stream_batch(description),
             stages=tuple(stage.frozen() for stage in self.stages.values()),
             duration_ms=max(self.end.time - self.start.time, 0)
             if self.start and self.end

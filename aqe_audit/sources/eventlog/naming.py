@@ -25,7 +25,9 @@ _FRAME = re.compile(r"(?:[\w.@-]*/+)?(?P<method>[^(\s]+)\((?P<place>[\w$-]+\.\w+
 _FRAMEWORK = re.compile(
     r"(?:java|jdk|sun|scala|py4j|org\.apache|com\.databricks|io\.delta)\.|\$line"
 )
-_NOT_A_SCRIPT = re.compile(r"site-packages|dist-packages|pyspark\.zip|ipykernel_|aqe_audit[/\\]")
+_NOT_A_SCRIPT = re.compile(
+    r"site-packages|dist-packages|pyspark\.zip|py4j|ipykernel_|aqe_audit[/\\]"
+)
 
 
 def is_chosen(description: str) -> bool:
@@ -35,6 +37,10 @@ def is_chosen(description: str) -> bool:
         return False
     made_up = _CALL_SITE.fullmatch(text) or _STREAM_BATCH.match(text) or _GENERATED.search(text)
     return not (made_up or _SQL.match(text))
+
+
+def is_stream_batch(description: str) -> bool:
+    return bool(_STREAM_BATCH.match(description[:_HEAD_LENGTH]))
 
 
 def short_name(description: str) -> str:

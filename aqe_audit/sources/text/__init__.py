@@ -3,6 +3,6 @@
 lines -> finder -> tree | indented -> formatted -> checks -> reader
 """
 
-from aqe_audit.sources.text.reader import parse_plan, read_plans
+from aqe_audit.sources.text.reader import NoPlanError, numbered, parse_plan, read_plans
 
-__all__ = ["parse_plan", "read_plans"]
+__all__ = ["NoPlanError", "numbered", "parse_plan", "read_plans"]

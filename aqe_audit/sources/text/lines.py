@@ -25,10 +25,10 @@ class Line(NamedTuple):
         return len(self.text) - len(self.text.lstrip(" "))
 
 
-def split_lines(text: str, tab_size: int) -> list[Line]:
+def split_lines(text: str, tab_size: int, first_line: int = 1) -> list[Line]:
     """The lines that hold something, with plain spaces and no trailing blanks."""
     lines = []
-    for number, row in _rows(text):
+    for number, row in _rows(text, first_line):
         plain = _plain(row).expandtabs(tab_size).rstrip()
         if plain.startswith("|") and plain.endswith("|"):
             plain = plain[1:-1].rstrip()
@@ -37,10 +37,10 @@ def split_lines(text: str, tab_size: int) -> list[Line]:
     return lines
 
 
-def _rows(text: str) -> Iterator[tuple[int, str]]:
+def _rows(text: str, first_line: int) -> Iterator[tuple[int, str]]:
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-    for number, row in enumerate(text.split("\n"), 1):
+    for number, row in enumerate(text.split("\n"), first_line):
         check_line(len(row), number)
         if "\\n" in row and _holds_escaped_plan(row):
             yield from ((number, part) for part in _ESCAPE.sub(_unescape, row).split("\n"))

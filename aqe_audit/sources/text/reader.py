@@ -1,11 +1,15 @@
 """From a text to captures."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import PurePath
 
+from msgspec.structs import replace
+
+from aqe_audit.engines.comet import COMET
+from aqe_audit.engines.photon import PHOTON
 from aqe_audit.errors import AuditError
-from aqe_audit.plan import ADAPTIVE, Capture, Node
+from aqe_audit.plan import ADAPTIVE, Capture, Environment, Node
 from aqe_audit.sources.text import checks, notes
 from aqe_audit.sources.text.draft import freeze
 from aqe_audit.sources.text.explained import with_comet_reasons, with_photon_reasons
@@ -22,17 +26,27 @@ _SQL = re.compile(
 _GET_A_PLAN = "Give the output of df.explain() after an action, or an event log."
 
 
-def read_plans(text: str, source: str) -> list[Capture]:
+class NoPlanError(AuditError):
+    """The text holds no physical plan, nor the remains of one."""
+
+
+def read_plans(text: str, source: str, *, first_line: int = 1) -> list[Capture]:
     """One capture for each query in the text. Raises AuditError if it holds no physical plan."""
     stem = "stdin" if source == "-" else PurePath(source).stem
     try:
-        return [
-            _capture(initial, final, stem if count == 1 else f"{stem}.{count}", source)
-            for count, (initial, final) in enumerate(_pair(_find(text)), 1)
-        ]
+        pairs = _pair(_find(text, first_line))
+        return numbered((_capture(initial, final, source) for initial, final in pairs), stem)
     except AuditError as error:
         where = "standard input" if source == "-" else source
-        raise AuditError(f"Cannot read {where}: {error.cause}", error.next_step) from None
+        raise type(error)(f"Cannot read {where}: {error.cause}", error.next_step) from None
+
+
+def numbered(captures: Iterable[Capture], name: str) -> list[Capture]:
+    """Name them `plan`, `plan.2`, `plan.3`."""
+    return [
+        replace(capture, name=name if count == 1 else f"{name}.{count}")
+        for count, capture in enumerate(captures, 1)
+    ]
 
 
 def parse_plan(text: str) -> Node:
@@ -43,12 +57,12 @@ def parse_plan(text: str) -> Node:
         raise AuditError(f"Cannot read the plan: {error.cause}", error.next_step) from None
 
 
-def _find(text: str) -> list[Found]:
+def _find(text: str, first_line: int = 1) -> list[Found]:
     check_text(text)
     attempts = []
     # A tab's width is whichever makes the trees fit.
     for tab_size in _TAB_SIZES if "\t" in text else _TAB_SIZES[:1]:
-        lines = fold_fragments(strip_margins(split_lines(text, tab_size)))
+        lines = fold_fragments(strip_margins(split_lines(text, tab_size, first_line)))
         attempts.append(find_plans(lines, ends_in_newline=text.endswith(("\n", "\r"))))
         if not any(found.damage for found in attempts[-1]):
             break
@@ -60,19 +74,19 @@ def _find(text: str) -> list[Found]:
 
 def _refusal(text: str, remains: list[Found]) -> AuditError:
     if logical := [found for found in remains if found.logical]:
-        return AuditError(f"it holds only a logical plan (line {logical[0].line}).", _GET_A_PLAN)
+        return NoPlanError(f"it holds only a logical plan (line {logical[0].line}).", _GET_A_PLAN)
     if remains:
         return AuditError(
             f"the plan at line {remains[0].line} is cut, and has no root.",
             "Copy all of it, from == Physical Plan == on.",
         )
     if not text.strip("\ufeff \t\r\n"):
-        return AuditError("it is empty.", _GET_A_PLAN)
+        return NoPlanError("it is empty.", _GET_A_PLAN)
     if "|== Physical Plan ..." in text:
         return AuditError("show() has cut the plan short.", "Use show(truncate=False).")
     if _SQL.search(text, 0, 10_000):
-        return AuditError("it holds SQL, not a plan.", "Use `aqe-audit run` to run and audit it.")
-    return AuditError("it holds no physical plan.", _GET_A_PLAN)
+        return NoPlanError("it holds SQL, not a plan.", "Use `aqe-audit run` to run and audit it.")
+    return NoPlanError("it holds no physical plan.", _GET_A_PLAN)
 
 
 def _pair(plans: list[Found]) -> Iterator[tuple[Found | None, Found]]:
@@ -87,16 +101,24 @@ def _pair(plans: list[Found]) -> Iterator[tuple[Found | None, Found]]:
             yield None, found
 
 
-def _capture(initial: Found | None, final: Found, name: str, source: str) -> Capture:
+def _capture(initial: Found | None, final: Found, source: str) -> Capture:
     note = _note(initial, final)
     return Capture(
-        name=name,
+        name="",
         source=f"{source}:{min(final.line, (initial or final).line)}",
         final=_with_reasons(freeze(final.root), final) if final.root else None,
         initial=_as_planned(freeze(initial.root)) if initial and initial.root else None,
+        environment=Environment(engine=_explained_by(final) if note == notes.NOT_RUN else None),
         outcome="unfinished" if note else "finished",
         note=note,
     )
+
+
+def _explained_by(found: Found) -> str | None:
+    """The engine whose reasons the text holds, which may have left no native node in the plan."""
+    if found.explained is not None:
+        return COMET.name if any(node.reasons for node in found.explained.walk()) else None
+    return PHOTON.name if "Reference node:" in found.explanation else None
 
 
 def _with_reasons(plan: Node, found: Found) -> Node:

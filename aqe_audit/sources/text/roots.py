@@ -12,6 +12,8 @@ from aqe_audit.sources.text.syntax import branch
 _NODE_START = re.compile(r"[A-Z][\w$]*+(?:$|[ (\[])")
 _END_OF_PREFIX = re.compile(r"""[:\]-] ++|["'|] *+""")
 _LONGEST_PREFIX = 400
+_QUOTES = {"'": "'", '"': '"', "`": "`", "“": "”", "‘": "’", "<[": "]>"}
+_COLUMN = re.compile(r"\w#\d")
 
 
 class Root(NamedTuple):
@@ -30,12 +32,30 @@ def as_root(line: Line) -> Root:
     return Root(line.indent - padded, label)
 
 
+def _quoted_root(line: Line, *, has_branch: bool) -> Root | None:
+    """A message that quotes a plan opens a quote that this line doesn't close."""
+    text = line.text
+    for opening, closing in _QUOTES.items():
+        at = text.rfind(opening)
+        start = at + len(opening)
+        if at <= line.indent or closing in text[start:] or text[at - 1].isalnum():
+            continue
+        name = without_marks(text[start : start + _LONGEST_PREFIX])
+        is_node = is_label(name) and may_be_node(name) and (has_branch or name.startswith(ADAPTIVE))
+        # After a node's own columns, a quote mark is part of a literal.
+        if is_node and not (is_label(text.lstrip()) and _COLUMN.search(text, 0, at)):
+            return Root(0, text[start:])
+    return None
+
+
 def find_root(lines: list[Line], index: int) -> Root | None:
     """The root that this line holds, if the line starts a tree drawn with connectors."""
     line = lines[index]
     has_branch = index + 1 < len(lines) and branch(lines[index + 1].text)
     if not (has_branch or f"{ADAPTIVE} isFinalPlan" in line.text) or branch(line.text):
         return None
+    if quoted := _quoted_root(line, has_branch=bool(has_branch)):
+        return quoted
     # A logger puts its prefix before the first line only, and the others start at column 0.
     prefixes = _END_OF_PREFIX.finditer(line.text, 0, _LONGEST_PREFIX)
     for start in (line.indent, *(prefix.end() for prefix in prefixes)):
