@@ -78,10 +78,9 @@ def test_rules_lists_them_all(cli):
     assert all(rule in cli("rules").stdout for rule in RULES)
 
 
-@pytest.mark.parametrize("flag", ["--no-write", "--stress", "--cold-warm", "--prove"])
-def test_a_job_is_never_run_twice_or_under_a_false_promise(cli, flag):
+def test_a_job_is_not_run_under_no_write(cli):
     Path("job.py").write_text("open('ran', 'w')")
-    assert (cli("run", "job.py", flag).exit_code, Path("ran").exists()) == (2, False)
+    assert (cli("run", "job.py", "--no-write").exit_code, Path("ran").exists()) == (2, False)
 
 
 def test_standard_input_is_read_and_standard_output_is_only_the_report(cli):

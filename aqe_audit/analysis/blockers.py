@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from aqe_audit.analysis.chains import Chain, cache_feeds
 from aqe_audit.analysis.costs import charge, native_and_total, total_of, with_time
 from aqe_audit.analysis.facts import Facts
+from aqe_audit.analysis.lines import lines_of
 from aqe_audit.analysis.outline import PlanStep
 from aqe_audit.analysis.ownership import Roots, find_owners
 from aqe_audit.analysis.remedies import remedies_of
@@ -39,6 +40,8 @@ def find_blockers(
     for step in facts.final.steps:
         if in_jvm := jvm_expressions(step, engine):
             owners[step] = in_jvm
+    if facts.capture.schema_inference:
+        owners = dict.fromkeys(owners, (Root("scan", "schema inference", case="schema inference"),))
     if write := spark_write(facts.final):
         owners[write] = _of_write(finder, write, owners, facts)
     made = {
@@ -58,8 +61,10 @@ def find_blockers(
     counts = Counter(key for step, its in held.items() if step.on_spark for key in its)
     charged = charge(facts, times, {**_sources(facts, finder, keys, times), **held})
     blockers = _costliest_first(
-        with_time(replace(blocker, operators=counts[blocker.key]), charged.get(blocker.key))
-        for blocker in merge(made.values())
+        with_time(
+            replace(b, operators=counts[b.key], where=lines_of(b, held, facts)), charged.get(b.key)
+        )
+        for b in merge(made.values())
     )
     index = {blocker.key: number for number, blocker in enumerate(blockers)}
     return blockers, {step: tuple(sorted(index[key] for key in its)) for step, its in held.items()}
@@ -151,6 +156,7 @@ def _merged(group: Sequence[Blocker]) -> Blocker:
         logged=sum(blocker.logged for blocker in group),
         logged_at=tuple(dict.fromkeys(place for blocker in group for place in blocker.logged_at)),
         remedies=_merged_remedies(remedy for blocker in group for remedy in blocker.remedies),
+        hidden=all(blocker.hidden for blocker in group),
         look_for=tuple(dict.fromkeys(name for blocker in group for name in blocker.look_for)),
     )
 

@@ -140,6 +140,7 @@ def _caches_read(facts: Facts) -> Iterator[Capture]:
             ),
             application=capture.application,
             settings=capture.settings,
+            sites=capture.sites,
         )
 
 

@@ -58,6 +58,7 @@ def to_entry(capture: Capture, facts: Facts | None, times: Times) -> Entry:
         duration_ms=capture.duration_ms,
         application=capture.application,
         execution_id=capture.execution_id,
+        schema_inference=capture.schema_inference,
     )
     return entry if facts is None else _with_plans(entry, facts, times)
 

@@ -10,7 +10,10 @@ from aqe_audit.report import Entry, Hotspot, Report, rule_named
 def rank(report: Report) -> Report:
     if all(entry.task_ms is None for entry in report.queries):
         return report
-    ordered = sorted(report.queries, key=lambda entry: (entry.kind == "cache", -_cost(entry)))
+    ordered = sorted(
+        report.queries,
+        key=lambda entry: (entry.kind == "cache", entry.schema_inference, -_cost(entry)),
+    )
     return replace(report, queries=tuple(ordered), hotspots=_hotspots(report))
 
 

@@ -32,6 +32,7 @@ _BUILT_INS = {
     "bucket|bucketize|categorize|categorise|classify": "when and otherwise",
 }
 _ADVICE_BY_CASE = {
+    "schema inference": "Spark reads the files to find their columns. Give the reader a schema.",
     "streaming": "{} runs only batch queries. Those inside foreachBatch can be native.",
     "relation": "{} has no native scan for this data source. If it is large, copy it to Parquet.",
 }

@@ -15,15 +15,16 @@ from aqe_audit.cli.output import Outputs, complain_of, say, showing_progress
 from aqe_audit.errors import AuditError
 from aqe_audit.gate.comparisons import judge_matrix
 from aqe_audit.gate.policy import Ignore, suggestion
-from aqe_audit.live import job
 from aqe_audit.live.audit import audit_workload
 from aqe_audit.live.builds import Build, NoBuildForPlatformError, resolve
 from aqe_audit.live.builds.cache import cache_folder
 from aqe_audit.live.builds.python import users_python
+from aqe_audit.live.job import audit_job
 from aqe_audit.live.matrix import run_matrix
 from aqe_audit.live.options import Options, Target
 from aqe_audit.live.prepare import prepare as prepare_build
 from aqe_audit.live.session import startup
+from aqe_audit.live.session.job import JobSession
 from aqe_audit.live.session.session import Session
 from aqe_audit.live.workload.files import Statement, read_workload
 from aqe_audit.report import Report
@@ -134,11 +135,12 @@ def _run_job(options: Options) -> Report:
         raise AuditError(f"{path} does not exist.", "Check the job's path.")
     if options.setup or options.tables or options.cache:
         raise AuditError("--setup, --table and --cache are for SQL files.", "Leave them out.")
-    job.refuse_repeats(options)
+    if options.no_write:
+        raise AuditError("--no-write cannot prevent a job's writes.", "Give the job test data.")
     # No spinner: the job prints to the same stream.
     build = resolve(options, say, users_python(options))
     say(f"Running {path} on {build}")
-    return job.audit_job(Path(path), arguments, build)
+    return audit_job(JobSession(build, Path(path), arguments), options, say)
 
 
 def _for_target(name: str, settings: Settings) -> Settings:

@@ -95,8 +95,16 @@ COMET = Engine(
         },
         defaults=_BROADCAST_JOIN | _BROADCAST | _NO_REVERT,
         native_library="org/apache/comet/linux/{machine}/libcomet.so",
-        # From 1.0 CometExtensionInfo holds hints, not reasons.
-        reason_tags=(ReasonTag("CometFallbackReasons"), ReasonTag("CometExtensionInfo", "0.17")),
+        reason_tags=(
+            ReasonTag("CometFallbackReasons"),
+            ReasonTag("CometExtensionInfo", before="0.17"),
+            ReasonTag("CometExtensionInfo", since="1.0", holds="hints"),
+            ReasonTag(
+                "CometCodegenDispatchExprs", holds="hints", prefix="JVM codegen dispatcher: "
+            ),
+            ReasonTag("CometDispatchedSelf", holds="nothing of use"),
+            ReasonTag("CometNativeExprs", holds="nothing of use"),
+        ),
     ),
     remedies=(
         KnownRemedy(("cache-stage-fallback",), Remedy(settings=_CONVERT_STAGE), before="1.1"),
@@ -157,6 +165,7 @@ COMET = Engine(
     reasons=REASONS,
     log_messages=LOG_MESSAGES,
     changes_results=("allowIncompatible", "caseConversion", "SafetyCheck", "strictFloatingPoint"),
+    stage_settings=tuple(_CONVERT_STAGE),
     unread_formats=("JSON", "CSV", "ORC", "Text", "Avro", "XML", "Hive"),
     # Comet can lose the reason of a join that has a broadcast side.
     lacks={

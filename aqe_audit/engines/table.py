@@ -81,11 +81,15 @@ class LogMessage(Struct, frozen=True, kw_only=True, eq=False):
 
 
 class ReasonTag(Struct, frozen=True):
-    """A TreeNodeTag that holds fallback reasons, on engine versions up to `before`."""
+    """A TreeNodeTag that the engine sets, on versions from `since` up to `before`."""
 
     name: str
     before: str | None = None
     on_logical_plan: bool = False
+    since: str | None = None
+    holds: Literal["reasons", "hints", "nothing of use"] = "reasons"
+    prefix: str = ""
+    """For a tag that holds bare names: the words that the engine prints before them."""
 
 
 class Maven(Struct, frozen=True):
@@ -156,6 +160,8 @@ class Engine(Struct, frozen=True, kw_only=True, eq=False):
     log_messages: tuple[LogMessage, ...] = ()
     changes_results: tuple[str, ...] = ()
     """Parts of the keys of settings that can change a query's results."""
+    stage_settings: tuple[str, ...] = ()
+    """Settings that only make it treat a cache stage as it treats a cache scan without them."""
     unread_formats: tuple[str, ...] = ()
     """File formats that it does not scan natively."""
     lacks: dict[str, str | None] = {}

@@ -87,7 +87,7 @@ def remarks(remedy: Remedy) -> list[str]:
         remedy.advice if remedy.settings else None,
         remedy.gives_up and f"Trade-off: {remedy.gives_up}.",
         "It must be set before the session starts." if remedy.restart else None,
-        remedy.note,
+        remedy.note and f"{remedy.note[0].upper()}{remedy.note[1:].rstrip('.')}.",
     )
     return list(filter(None, told))
 

@@ -70,7 +70,9 @@ class Total:
         if since is not None and total.too_old:
             logs = counted(total.too_old, "log")
             notes += (f"Left out {logs} that ended before {since.isoformat(' ', 'minutes')}.",)
-        entries = sorted((*total.listed, *total.folded), key=lambda entry: entry.kind == "cache")
+        entries = sorted(
+            (*total.listed, *total.folded), key=lambda e: (e.kind == "cache", e.schema_inference)
+        )
         report = Report(
             queries=tuple(entries),
             logged_blockers=total.logged,

@@ -1,18 +1,20 @@
-"""Audit a SQL workload from start to end. Whatever happens, what had finished is reported."""
+"""Audit a SQL workload or a job from start to end. What had finished is always reported."""
 
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from aqe_audit.live.experiments import prove
+from aqe_audit.analysis import summarise
+from aqe_audit.live.experiments import outcomes, planning, prove
 from aqe_audit.live.experiments.recommend import Recommended, recommend
 from aqe_audit.live.options import Options, Progress
 from aqe_audit.live.problems import Problems
+from aqe_audit.live.recorder import Recorder
 from aqe_audit.live.runner import Runner
 from aqe_audit.live.session.session import Session
 from aqe_audit.live.workload.files import Statement
 from aqe_audit.live.workload.history import first_unrepeatable
-from aqe_audit.report import Report
+from aqe_audit.report import Entry, Report
 
 
 def audit_workload(
@@ -20,27 +22,51 @@ def audit_workload(
 ) -> Report:
     """`session` is started here, and stopped."""
     problems = Problems()
-    runner = Runner(session, options, progress, problems)
+    progress(f"Starting {session.build}")
+    runner = Runner(session, statements, options, progress, problems)
+    return audit(session, runner, options, progress, problems)
+
+
+def audit(
+    session: Session, runner: Recorder, options: Options, progress: Progress, problems: Problems
+) -> Report:
+    plans: list[planning.Planned] = []
     proofs: list[prove.Proof] = []
     recommended = Recommended()
-    progress(f"Starting {session.build}")
     with problems.collecting(), session:
-        own = [prove.own_remedy(session, settings) for settings in options.tries]
-        for audited in runner.run(statements):
+        own = None
+        for audited in runner.run():
+            plans.append(planning.try_by_planning(session, audited))
             if options.proves and audited.query and audited.entry.complete:
-                proofs.append(prove.try_remedies(session, audited, own, options.time, progress))
+                own = own or [prove.own_remedy(session, settings) for settings in options.tries]
+                proof = prove.try_remedies(session, audited, own, options.time, progress)
+                proofs += [proof] if proof else []
         if any(proof.candidates for proof in proofs):
             if not first_unrepeatable(runner.steps):
                 # New sessions do the rest, and need the memory.
                 session.stop()
             proofs = prove.try_with_restarts(session, proofs, runner.steps, options.time, progress)
-            recommended = recommend(session, proofs, runner.steps, len(runner.audited), progress)
+            planned, total = planning.remedies_of(plans), len(runner.audited)
+            recommended = recommend(session, proofs, planned, runner.steps, total, progress)
     report = runner.report()
-    if not options.proves:
-        return report
-    return replace(
-        report,
-        queries=prove.with_outcomes(report.queries, runner.audited, proofs, session.secrets),
-        notes=(*report.notes, *recommended.rejected),
-        recommendation=recommended.recommendation,
+    plan_of = {id(each.audited.entry): each for each in plans}
+    proof_of = {id(each.audited.entry): each for each in proofs}
+
+    def with_outcomes(entry: Entry) -> Entry:
+        planned, proof = plan_of.get(id(entry)), proof_of.get(id(entry))
+        entry = planning.with_outcomes(entry, planned) if planned else entry
+        if proof or not options.proves:
+            return outcomes.with_proof(entry, proof, session.secrets) if proof else entry
+        return outcomes.without_proof(entry, planned.audited.why_not if planned else None)
+
+    recommendation = recommended.recommendation
+    if not (recommendation or recommended.rejected):
+        recommendation = planning.recommend(plans, report.queries, session.initial_settings)
+    return summarise(
+        replace(
+            report,
+            queries=tuple(map(with_outcomes, report.queries)),
+            notes=(*report.notes, *recommended.rejected),
+            recommendation=recommendation,
+        )
     )

@@ -1,174 +1,112 @@
-"""Audit a PySpark job: run it once, unmodified, and read the executions that it made."""
+"""Audit a PySpark job. It runs once, unmodified; experiments run only its queries again."""
 
-import time
-from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import closing
 
 from msgspec.structs import replace
 
-from aqe_audit.engines import NO_ENGINE, engine_from_settings
-from aqe_audit.errors import AuditError
-from aqe_audit.inspection.logs import audit_own_logs
-from aqe_audit.live.builds import Build
-from aqe_audit.live.options import Options
+from aqe_audit.analysis import audit_capture
+from aqe_audit.live.audit import audit
+from aqe_audit.live.experiments import cold_warm
+from aqe_audit.live.job_report import JobEvents
+from aqe_audit.live.options import Options, Progress
 from aqe_audit.live.problems import Problems
-from aqe_audit.live.session import checks, launch
-from aqe_audit.live.session.process import WorkerProcess
-from aqe_audit.live.session.replies import (
-    JobEnded,
-    JobEvent,
-    QueryEnded,
-    SessionStarted,
-    with_plans,
-)
-from aqe_audit.plan import Capture, Node
-from aqe_audit.plan.info import to_node
-from aqe_audit.redaction import Secrets
-from aqe_audit.report import Problem, Report
+from aqe_audit.live.recorder import Recorder
+from aqe_audit.live.session.job import JobSession
+from aqe_audit.live.session.session import Query, SparkError
+from aqe_audit.live.workload.files import Statement
+from aqe_audit.live.workload.history import Audited, Step
+from aqe_audit.live.workload.statements import Kind
+from aqe_audit.plan import Capture
+from aqe_audit.report import Entry, Report
+from aqe_audit.wording import listed
 
 
-def refuse_repeats(options: Options) -> None:
-    if options.no_write:
-        raise AuditError(
-            "--no-write cannot prevent a job's writes.", "Point the job at test data instead."
-        )
-    if options.cold_warm or options.stress or options.proves:
-        raise AuditError(
-            "A job is never run twice, as --cold-warm, --stress, --prove and --time would need.",
-            "Put its queries into a .sql file, or run it again yourself with another --conf.",
-        )
+def audit_job(session: JobSession, options: Options, progress: Progress) -> Report:
+    """`session` is started here, and stopped."""
+    problems = Problems()
+    return audit(
+        session, JobRunner(session, options, progress, problems), options, progress, problems
+    )
 
 
-def audit_job(path: Path, arguments: Sequence[str], build: Build) -> Report:
-    worker = WorkerProcess()
-    try:
-        logs = worker.scratch / "events"
-        logs.mkdir()
-        job = Job(path, build, worker.log)
-        job.follow(_run(worker, path, arguments, build, logs))
-        worker.kill()
-        return job.report(logs)
-    finally:
-        worker.close()
+class JobRunner(Recorder):
+    def __init__(
+        self, session: JobSession, options: Options, progress: Progress, problems: Problems
+    ) -> None:
+        super().__init__(session, options, progress, problems)
+        self._job = session
+        self._logged = Report()
+        self._not_repeated: dict[str, list[str]] = {}
 
-
-def _run(
-    worker: WorkerProcess, path: Path, arguments: Sequence[str], build: Build, logs: Path
-) -> Iterator[JobEvent]:
-    setup = {
-        "engine": launch.worker_engine(build.engine, build.environment.engine_version),
-        "path": str(path),
-        "arguments": list(arguments),
-        "events": logs.as_uri(),
-        "local_settings": launch.LOCAL_ONLY,
-    }
-    settings = launch.spark_settings(build, worker.scratch)
-    worker.start(build.python, "job", launch.environment(build, settings, worker.scratch), setup)
-    deadline = build.options.timeout and time.monotonic() + build.options.timeout
-    while True:
-        yield worker.receive(JobEvent, deadline and max(deadline - time.monotonic(), 0))
-
-
-class Job:
-    """What the worker reported while the job ran, to be joined with its event logs."""
-
-    def __init__(self, path: Path, build: Build, log: Path) -> None:
-        self._path = path
-        self._build = build
-        self._log = log
-        self._secrets = Secrets()
-        self._problems = Problems()
-        self._notes = dict.fromkeys(filter(None, [build.note]))
-        self._executions: dict[int, QueryEnded] = {}
-        self._unreadable: list[str] = []
-        self._engine_off: AuditError | None = None
-
-    def follow(self, events: Iterable[JobEvent]) -> None:
-        self._secrets.learn(self._build.settings)
-        with self._problems.collecting():
-            for event in events:
-                if isinstance(event, SessionStarted):
-                    self._check_session(event)
-                elif isinstance(event, JobEnded):
-                    self._check_end(event)
-                    break
-                elif event.plan is not None:
-                    self._executions[_first_metric(to_node(event.plan))] = event
-                else:
-                    self._unreadable.append(self._secrets.hide(event.unreadable or ""))
-
-    def report(self, logs: Path) -> Report:
-        engine = self._build.environment.engine or NO_ENGINE
-        report = audit_own_logs(logs, engine, self._with_live_plans)
-        damage = report.problems
-        if not report.queries and not self._problems.found:
-            step = "RDD actions and Spark Connect are not seen. Add an action on a DataFrame."
-            self._problems.add(AuditError(f"{self._path} ran no SQL or DataFrame action.", step))
-        # A query that fails while it is being planned has no plan either, and is in the log.
-        if len(self._unreadable) > sum(e.count for e in report.queries if e.verdict == "failed"):
-            cause = f"A query of {self._path} was not fully checked. {self._unreadable[-1]}"
-            damage += (Problem(cause, f"Spark's log is {self._log}"),)
-        # After a crash, an incomplete log is no news.
-        problems = self._problems.found or damage
-        return replace(report, problems=problems, notes=tuple(self._notes), applications=0)
-
-    def _check_end(self, ended: JobEnded) -> None:
-        if ended.error:
-            raise AuditError(
-                f"{self._path} failed: {self._secrets.hide(ended.error)}",
-                f"Its own output is above. Spark's log is {self._log}",
-            )
-
-    def _check_session(self, started: SessionStarted) -> None:
-        """The job's own settings win; say where they replaced ours."""
-        settings = started.settings
-        self._secrets.learn(settings)
-        engine, asked = self._build.engine, launch.master(self._build)
-        if "spark.master" in self._build.settings and settings.get("spark.master") != asked:
-            self._note(f"The job set its own master, {settings.get('spark.master')}, not {asked}.")
-        if engine is None or engine.launch is None:
+    def run(self) -> Iterator[Audited]:
+        job = self._job
+        seen = JobEvents(job.path, job.build, job.log, job.secrets, self._problems)
+        with closing(job.events()) as events:
+            seen.follow(events)
+        self._logged = seen.report(job.logs)
+        if not job.settings or seen.engine_off:
             return
-        for key, value in engine.launch.settings.items():
-            ours = self._build.settings.get(key, value)
-            if value not in settings.get(key, "") and ours not in settings.get(key, ""):
-                self._note(f"The job set {key}={settings.get(key)}, not {ours}.")
-        why = checks.not_ready(engine, started, self._log)
-        why = why or checks.inactive(engine, settings, started.probe)
-        if engine_from_settings(settings) is None:
-            why = AuditError(
-                f"The job sets {next(iter(engine.loaded_by))} itself, without {engine.title}.",
-                f"Add {engine.launch.entry_class} to it.",
-            )
-        if why is not None:
-            self._engine_off = why
-            self._problems.add(why)
+        self.steps.append(Step(Statement("", str(job.path)), Kind.UNKNOWN, repeatable=False))
+        for entry in self._logged.queries:
+            if entry.kind == "query" and entry.complete and not entry.schema_inference:
+                yield from self._repeat(entry, seen.kept(entry))
 
-    def _note(self, text: str) -> None:
-        self._notes[self._secrets.hide(text)] = None
-
-    def _with_live_plans(self, capture: Capture) -> Capture:
-        """Add to an execution of the log what only the live session knew."""
-        file, _, line = capture.source.rpartition(":")
-        source = f"{self._path}:{line}" if file == self._path.name else capture.source
-        capture = replace(
-            capture,
-            source=source if file and line.isdigit() else str(self._path),
-            environment=self._build.environment,
-            note=capture.note and self._secrets.hide(capture.note),
-            application=None,
+    def report(self) -> Report:
+        logged = self._logged
+        own = {id(entry) for entry in logged.queries}
+        added = [each.entry for each in self.audited if id(each.entry) not in own]
+        skipped = (
+            f"Not run again, because {why}: {listed(names)}."
+            for why, names in self._not_repeated.items()
         )
-        live = self._executions.get(_first_metric(capture.final)) if capture.final else None
-        engine, why = self._build.engine, self._engine_off
-        if live is not None:
-            capture = with_plans(capture, live, self._secrets)
-            why = why or (checks.switched_off(engine, live.settings) if engine else None)
-        if why is not None:
-            self._problems.add(why)
-        return checks.unchecked(capture, why)
+        return replace(
+            logged,
+            queries=tuple(
+                sorted(
+                    (*logged.queries, *added), key=lambda e: (e.kind == "cache", e.schema_inference)
+                )
+            ),
+            problems=self._problems.found or logged.problems,
+            notes=(*self._notes, *logged.notes, *skipped),
+            cold_warm=self._options.cold_warm,
+        )
 
+    def _repeat(self, entry: Entry, kept: int | str) -> Iterator[Audited]:
+        """`kept` is the number of its query, or why it has none."""
+        query, why_not = None, kept if isinstance(kept, str) else None
+        if isinstance(kept, int):
+            blank = Capture(name="", source="", environment=self._job.build.environment)
+            query = Query("", blank, kept=kept).named(entry)
+            why_not = self._why_not(query) if self._options.repeats else None
+        if why_not and self._options.repeats:
+            self._not_repeated.setdefault(why_not, []).append(entry.name)
+        audited = Audited(
+            entry,
+            None if why_not else query,
+            len(self.steps),
+            self._job.settings,
+            exact=False,
+            why_not=why_not,
+            to_plan=query,
+        )
+        first = len(self.audited)
+        self.audited.append(audited)
+        if audited.query is not None:
+            self._cold(audited.query)
+            self._stress(audited.query, [audited])
+        yield from self.audited[first:]
+        if audited.query is not None and entry.tables:
+            yield from self._caches(self._logged.queries, audited.query)
 
-def _first_metric(plan: Node) -> int:
-    """Accumulator ids are unique in a JVM, so this finds a live plan again in the log."""
-    while not plan.metric_ids and plan.children:
-        plan = plan.children[0]
-    return min(plan.metric_ids, default=id(plan))
+    def _why_not(self, query: Query) -> str | None:
+        try:
+            changed = self._job.changed_input(query)
+        except SparkError as error:
+            return error.cause
+        return changed and f"the job changed {self._job.secrets.hide(changed)} afterwards"
+
+    def _cold(self, query: Query) -> None:
+        if self._options.cold_warm and (cold := cold_warm.run_cold(self._job, query)):
+            warm = audit_capture(self._job.capture(query) or query.blank)
+            self.audited[-1] = cold_warm.with_rework(self._record(cold, query), warm)

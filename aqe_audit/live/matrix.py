@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from msgspec.structs import replace
 
+from aqe_audit.analysis import summarise
 from aqe_audit.live.builds import resolve
 from aqe_audit.live.experiments.trial import expected_result
 from aqe_audit.live.options import Options, Progress
@@ -34,14 +35,21 @@ def run_matrix(
         checksums.append(results := {})
         with problems.collecting():
             session = new_session(options, progress)
-            runner = Runner(session, options, progress, problems, in_matrix=True)
+            runner = Runner(session, statements, options, progress, problems, in_matrix=True)
             progress(f"Starting {session.build}")
             with session:
-                for audited in runner.run(statements):
+                for audited in runner.run():
                     entry, query = audited.entry, audited.query
-                    if query and entry.complete and entry.name not in results:
+                    if (
+                        query
+                        and entry.complete
+                        and entry.kind == "query"
+                        and entry.name not in results
+                    ):
                         results[entry.name] = expected_result(session, query).checksum
-        report = replace(runner.report() if runner else Report(), problems=problems.found)
+        report = replace(
+            summarise(runner.report()) if runner else Report(), problems=problems.found
+        )
         agree = {query: _agree(checksums[0].get(query), each) for query, each in results.items()}
         columns.append(Column(target=name, report=report, results_agree=agree if columns else {}))
         if problems.interrupted:

@@ -46,3 +46,8 @@ class Options(Target, frozen=True, kw_only=True):
     @property
     def proves(self) -> bool:
         return self.prove or self.time or bool(self.tries)
+
+    @property
+    def repeats(self) -> bool:
+        """Whether queries run more than once."""
+        return self.proves or self.cold_warm or self.stress

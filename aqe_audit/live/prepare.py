@@ -27,7 +27,7 @@ def prepare(build: Build, training: Sequence[Statement], progress: Progress) -> 
         progress("Making a class-data archive, so that Spark starts faster")
         dump = staging / "dump.jsa"
         with Session(build, startup.training_options(build, dump)) as session:
-            list(Runner(session, Options(), silent, Problems()).run(training))
+            list(Runner(session, training, Options(), silent, Problems()).run())
             session.stop(wait_for_jvm=True)
         if not dump.is_file():
             raise _NoArchiveError(f"This JVM made no class-data archive (see {session.log}).")

@@ -1,18 +1,17 @@
 """Run a workload's statements in order, and audit those that read data."""
 
+import dataclasses
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from msgspec.structs import replace
 
-from aqe_audit.analysis import Collector
-from aqe_audit.engines import NO_ENGINE
 from aqe_audit.errors import AuditError
-from aqe_audit.live.experiments import advice, cold_warm, stress
+from aqe_audit.live.experiments import cold_warm
 from aqe_audit.live.options import Options, Progress
 from aqe_audit.live.problems import Problems
-from aqe_audit.live.session import checks
+from aqe_audit.live.recorder import Recorder
 from aqe_audit.live.session.process import WorkerLostError, WorkerStuckError
 from aqe_audit.live.session.session import Query, Session, SparkError
 from aqe_audit.live.workload import statements as rule
@@ -32,31 +31,25 @@ _LOOKS_LIKE_SET_UP = re.compile(
 _NO_QUERY = "Spark does not plan this statement as a query, so --no-write cannot audit it."
 
 
-class Runner:
+class Runner(Recorder):
     def __init__(
         self,
         session: Session,
+        statements: Sequence[Statement],
         options: Options,
         progress: Progress,
         problems: Problems,
         *,
         in_matrix: bool = False,
     ) -> None:
-        self.audited: list[Audited] = []
-        self.steps: list[Step] = []
-        self._problems = problems
-        self._session = session
-        self._options = options
-        self._progress = progress
+        super().__init__(session, options, progress, problems)
+        self._statements = statements
         self._in_matrix = in_matrix
-        self._collector = Collector(session.build.environment.engine or NO_ENGINE)
-        self._notes = [session.build.note] if session.build.note else []
         self._skipped: list[str] = []
         self._without_plan = 0
 
-    def run(self, statements: Sequence[Statement]) -> Iterator[Audited]:
-        """Yield each entry before the next statement can change what its query reads."""
-        namer = Namer(statements)
+    def run(self) -> Iterator[Audited]:
+        statements, namer = self._statements, Namer(self._statements)
         for number, statement in enumerate(statements, 1):
             place = f"[{number}/{len(statements)}]"
             try:
@@ -74,6 +67,7 @@ class Runner:
                 blank = self._blank(statement, namer)
                 self._progress(f"{place} {blank.name}")
                 yield from self._audit(statement, kind, action, blank)
+                yield from self._caches(self._collector.entries(), Query("", blank))
             elif action is Action.RUN:
                 if kind is not Kind.SETTING:
                     self._progress(f"{place} {statement.source}")
@@ -84,7 +78,6 @@ class Runner:
             raise AuditError("The workload has no query to audit.", "Add a SELECT or an INSERT.")
 
     def report(self) -> Report:
-        """What has finished so far."""
         caches = (entry for entry in self._collector.entries() if entry.kind == "cache")
         skipped = [f"--no-write skipped {listed(self._skipped)}."] if self._skipped else []
         return Report(
@@ -124,7 +117,7 @@ class Runner:
 
     def _set_up(self, statement: Statement, kind: Kind) -> None:
         try:
-            self._session.execute(statement.sql)
+            self._session.execute(statement.sql, statement.source)
         except SparkError as error:
             raise _failed_set_up(statement, error) from error
         if kind not in (Kind.QUERY, Kind.LOOKUP):
@@ -152,6 +145,9 @@ class Runner:
             self._recover(lost, statement, writes)
         if writes:
             self.steps.append(Step(statement, kind, repeatable=False))
+            self.audited[first:] = (
+                dataclasses.replace(each, position=len(self.steps)) for each in self.audited[first:]
+            )
         return self.audited[first:]
 
     def _run_query(self, query: Query, writes: bool, repeatable: bool) -> None:
@@ -169,15 +165,12 @@ class Runner:
             capture = session.capture(query) if repeatable else None
             captures = [capture or replace(query.blank, outcome="unfinished", note=_NO_QUERY)]
         for capture in captures:
-            self._record(capture, None if writes else query)
+            self._record(capture, query if repeatable and len(captures) == 1 else None, not writes)
         if cold is not None and captures:
-            self.audited[first] = cold_warm.with_rework(*self.audited[first : first + 2])
-        if options.stress and any(stress.applies_to(each.entry) for each in self.audited[first:]):
-            runs = stress.run_stressed(session, query) if repeatable else []
-            for stressed, capture in runs:
-                self._record(capture, stressed)
-            if not runs:
-                self._notes.append(f"{query.blank.name} writes, so it ran without --stress.")
+            self.audited[first] = cold_warm.with_rework(
+                self.audited[first], self.audited[first + 1].entry
+            )
+        self._stress(query, self.audited[first:], repeatable)
 
     def _recover(self, lost: WorkerLostError, statement: Statement, writes: bool) -> None:
         """Go on in a new session, unless that would take repeating a write."""
@@ -189,15 +182,6 @@ class Runner:
         self._progress(f"Starting {self._session.build} again")
         self._session.restart()
         Replay(self._session, self.steps).advance(len(self.steps))
-
-    def _record(self, capture: Capture, query: Query | None) -> Audited:
-        settings = self._session.settings
-        if why := self._session.why_engine_is_off(capture):
-            self._problems.add(why)
-        entry = self._collector.add(checks.unchecked(capture, why))
-        entry = stress.with_outcome(advice.without_settings_in_force(entry, settings), settings)
-        self.audited.append(Audited(entry, query, len(self.steps), settings))
-        return self.audited[-1]
 
 
 def _failed_set_up(statement: Statement, error: SparkError) -> AuditError:

@@ -1,6 +1,6 @@
 """What every source yields: plan trees, and the capture of one execution."""
 
-from aqe_audit.plan.capture import Capture, Environment, Outcome, Phase, Stage, Stress
+from aqe_audit.plan.capture import Capture, Environment, Outcome, Phase, Site, Stage, Stress
 from aqe_audit.plan.node import ADAPTIVE, MAX_DEPTH, MAX_NODES, Metric, Node
 
 __all__ = [
@@ -13,6 +13,7 @@ __all__ = [
     "Node",
     "Outcome",
     "Phase",
+    "Site",
     "Stage",
     "Stress",
 ]

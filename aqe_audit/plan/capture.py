@@ -33,6 +33,19 @@ class Stage(Struct, frozen=True, kw_only=True):
     """The metrics that it updated, by accumulator id, each with its total when the stage ended."""
 
 
+class Site(Struct, frozen=True):
+    """A part of a query's analysed plan, and the `file:line` where the user wrote it."""
+
+    kind: Literal["expression", "operator", "source", "cache"]
+    names: tuple[str, ...]
+    """In lower case: its class, and the name of its function, UDF, table or file format."""
+    where: str
+    columns: tuple[int, ...] = ()
+    """The expression ids of the columns that it reads or holds."""
+    tagged: bool = False
+    """Whether the engine left a reason or a hint on it."""
+
+
 class Capture(Struct, frozen=True, kw_only=True, eq=False):
     """The plans of one execution, and how it ended."""
 
@@ -65,3 +78,6 @@ class Capture(Struct, frozen=True, kw_only=True, eq=False):
     execution_id: int | None = None
     settings: Mapping[str, str] | None = None
     """Those that it ran under, where the source tells. They never reach a report."""
+    sites: tuple[Site, ...] = ()
+    """Only a live session knows them."""
+    schema_inference: bool = False

@@ -86,6 +86,8 @@ class Blocker(Struct, frozen=True, kw_only=True):
     """How many messages of driver logs name it. One query logs it at each planning."""
     logged_at: tuple[str, ...] = ()
     """`log:line` of the first such message in each log."""
+    hidden: bool = False
+    """It only showed when the query was planned with the remedies for other blockers."""
 
     @property
     def key(self) -> tuple[str, str, bool, str]:

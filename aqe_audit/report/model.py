@@ -159,6 +159,8 @@ class Entry(Struct, frozen=True, kw_only=True):
     """Why it fails the gate apart from its findings: it is worse than its baseline."""
     blockers: tuple[Blocker, ...] = ()
     """This query's own. The report's `blockers` are these, merged."""
+    schema_inference: bool = False
+    """Spark ran it by itself, to find the columns of files that were read without a schema."""
     time_ms: int | None = None
     """All its task time, over all its executions. The time that fills a cache is the cache's."""
     native_time_ms: int | None = None

@@ -70,7 +70,7 @@ class FakeSession:
             raise SparkError("[PARSE_SYNTAX_ERROR]")
         return msgspec.convert(nodes, list[ParsedNode])
 
-    def execute(self, sql):
+    def execute(self, sql, source=""):
         self.ran.append(("statement", sql))
 
     def write(self, query):
@@ -84,6 +84,14 @@ class FakeSession:
     def capture(self, query):
         self._note(query)
         return self._capture(query)
+
+    def plan(self, query):
+        self.ran.append(("plan", dict(query.settings)))
+        settings = {**self.settings, **query.settings}
+        return replace(query.blank, final=self._plans(settings).final.initial, settings=settings)
+
+    def cached_queries(self, reader):
+        return []
 
     def checksum(self, query):
         self._note(query)
@@ -112,8 +120,8 @@ class FakeSession:
         self.ran.append(("query beneath" if query.beneath else "statement", query.sql))
 
     def _capture(self, query):
-        final = self._plans({**self.settings, **query.settings}).final
-        return replace(query.blank, final=final)
+        settings = {**self.settings, **query.settings}
+        return replace(query.blank, final=self._plans(settings).final, settings=settings)
 
 
 def workload(sql, setup=None, **options):

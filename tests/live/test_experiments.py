@@ -3,11 +3,11 @@ import random
 import pytest
 from msgspec.structs import replace
 
-from aqe_audit.live.experiments import advice, timing
-from aqe_audit.live.experiments.prove import Proof, key_of
+from aqe_audit.live.experiments import timing
+from aqe_audit.live.experiments.prove import Proof
 from aqe_audit.live.experiments.recommend import shortlist
 from aqe_audit.live.experiments.stress import run_stressed
-from aqe_audit.live.experiments.trial import Expected, Trial, verdict, worst_run
+from aqe_audit.live.experiments.trial import Expected, Trial, key_of, verdict, worst_run
 from aqe_audit.live.session.replies import Checksum
 from aqe_audit.live.session.session import Query
 from aqe_audit.live.workload.history import Audited
@@ -42,12 +42,12 @@ def test_half_a_fix_is_no_proof():
     assert (judged.proven, judged.note) == (False, "1 of its 2 operators stay on Spark")
 
 
-def joins(top):
+def joins(top, **fields):
     def plan(name):
         lower = n("CometSortMergeJoin", scan("a", "a#1"), scan("b", "b#2"))
         return n(name, lower, scan("c", "c#3"))
 
-    return entry(plan("CometSortMergeJoin"), plan(top))
+    return entry(plan("CometSortMergeJoin"), plan(top), **fields)
 
 
 def test_a_remedy_must_hold_in_every_run_where_plans_vary():
@@ -60,7 +60,7 @@ def test_a_remedy_must_hold_in_every_run_where_plans_vary():
 
 def test_an_engines_default_is_only_advised_to_one_who_changed_it():
     def advised(settings):
-        (finding,) = advice.without_settings_in_force(joins("BroadcastHashJoin"), settings).findings
+        (finding,) = joins("BroadcastHashJoin", settings=settings).findings
         return [key for remedy in finding.remedies for key in remedy.settings if "comet" in key]
 
     key = "spark.comet.exec.broadcastHashJoin.enabled"
@@ -71,9 +71,11 @@ def options(*fixes):
     """Each argument lists the remedies that fix one query; `z` is the last resort."""
     remedies = [Remedy(settings={name: "1"}, last_resort=name == "z") for name in "abcz"]
     finding = replace(FELL.findings[0], remedies=tuple(remedies))
-    audited = Audited(replace(FELL, findings=(finding,)), None, 0, {})
+    audited = Audited(replace(FELL, findings=(finding,), blockers=()), None, 0, {})
     trials = [{key_of({name: "1"}): Trial(NATIVE, True) for name in fix} for fix in fixes]
-    found = shortlist([Proof(audited, None, Expected(), trials=each) for each in trials])
+    found = shortlist(
+        [Proof(audited, None, audited.entry, Expected(), trials=each) for each in trials]
+    )
     return ["".join(key for remedy in option for key in remedy.settings) for option in found]
 
 
@@ -149,8 +151,8 @@ def test_after_a_write_a_recommendation_is_checked_in_the_same_session():
     session = FakeSession()
     report = session.audit("SELECT 1; INSERT INTO t SELECT 1; TABLE t; SET a = b", prove=True)
     assert session.ran.count(("start", None)) == 1
-    assert (report.recommendation.spark_before, report.recommendation.spark_after) == (1, 0)
-    assert "Not checked on 2 queries" in report.recommendation.note
+    assert (report.recommendation.spark_before, report.recommendation.spark_after) == (2, 0)
+    assert "Not checked on 1 query" in report.recommendation.note
 
 
 def test_a_write_meets_filled_caches_and_only_its_query_empty_ones():

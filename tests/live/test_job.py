@@ -7,15 +7,19 @@ import pytest
 
 from aqe_audit.gate.judge import judge
 from aqe_audit.gate.policy import Policy
-from aqe_audit.live.job import Job
+from aqe_audit.live.job_report import JobEvents
+from aqe_audit.live.problems import Problems
 from aqe_audit.live.session import launch
 from aqe_audit.live.session.replies import JobEnded, QueryEnded, SessionStarted
 from aqe_audit.plan.info import PlanInfo
+from aqe_audit.redaction import Secrets
 from tests.live.builds import build
 from tests.sources import logs
 
 NATIVE = logs.node("CometFilter", logs.node(logs.SCAN), metrics=[7])
-QUERY = logs.query(0, "collect at /src/job.py:3", NATIVE, NATIVE)
+JOB_START = logs.job_start(0, 0)
+JOB_START["Properties"]["aqe-audit.line"] = "src/job.py:3"
+QUERY = logs.query(0, "showString at <unknown>:0", NATIVE, NATIVE, during=[JOB_START])
 LOG = logs.log(QUERY)
 
 
@@ -28,7 +32,7 @@ def audit(*events, applications=(LOG,), error=None, settings=None):
     for number, log in enumerate(applications):
         logs.write(Path("logs", f"app-{number}"), log)
     started = SessionStarted(launch.engine_settings(made) | (settings or {}), probe=plan(NATIVE))
-    job = Job(Path("src/job.py"), made, Path("spark.log"))
+    job = JobEvents(Path("src/job.py"), made, Path("spark.log"), Secrets(), Problems())
     job.follow([started, *events, JobEnded(error)])
     return judge(job.report(Path("logs")), Policy())
 
@@ -36,6 +40,7 @@ def audit(*events, applications=(LOG,), error=None, settings=None):
 def test_a_query_is_on_its_line_of_the_job():
     report = audit()
     assert (report.passed, report.queries[0].source) == (True, "src/job.py:3")
+    assert report.queries[0].name == "show at job.py:3"
 
 
 @pytest.mark.parametrize(

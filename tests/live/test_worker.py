@@ -7,6 +7,7 @@ import pytest
 from aqe_audit.analysis import audit_capture
 from aqe_audit.live.session.replies import QueryRun, to_captures
 from aqe_audit.live.worker.jvm import Function0
+from aqe_audit.live.worker.lines import Lines, SqlLines
 from aqe_audit.live.worker.plans import PlanReader
 from aqe_audit.plan import Capture
 from aqe_audit.redaction import Secrets
@@ -22,7 +23,9 @@ def test_a_plan_that_cannot_be_had_leaves_the_query_unchecked(failing, note):
     native = logs.node("ProjectExecTransformer")
     jvm.large_to_python.side_effect = [logs.adaptive(native, final=True), native]
     getattr(execution, failing).side_effect = RuntimeError("boom")
-    plans = PlanReader(jvm, {"signature": "", "tags": [], "plans_late": True}).read(execution)
+    plans = PlanReader(jvm, {"signature": "", "tags": {}, "plans_late": True}, Lines()).read(
+        execution
+    )
     run = msgspec.convert({"executions": [plans]}, QueryRun)
     (capture,) = to_captures(run, Capture(name="insert", source="w.sql:1"), Secrets())
     entry = audit_capture(capture)
@@ -41,3 +44,20 @@ def test_a_callback_lets_go_of_its_query_once_it_has_run():
     del execution
     assert held() is not None
     assert (callback.apply(), held()) == (7, None)
+
+
+def test_an_expression_is_on_its_line_of_the_view_or_else_where_the_view_is_read():
+    lines = SqlLines()
+    lines.remember("CREATE OR REPLACE VIEW db.v AS\nSELECT 1,\n f(x) FROM t", "views.sql:10")
+    lines.remember("CACHE LAZY TABLE `v`", "views.sql:13")
+    lines.remember("SELECT *\nFROM v", "q.sql:3")
+    texts = ["SELECT 1,\n f(x) FROM t", "a view of the metastore", "SELECT *\nFROM v"]
+
+    def where(kind, name, *origins):
+        site = {"kind": kind, "names": [name], "columns": [], "origins": origins}
+        return [found["where"] for found in lines.locate([site], texts)]
+
+    assert where("expression", "f", (0, 2), (2, 2)) == ["views.sql:12"]
+    assert where("expression", "f", (1, 7), (2, 2)) == ["q.sql:4"]
+    assert (where("view", "V"), where("source", "v")) == (["views.sql:13"], ["views.sql:10"])
+    assert where("source", "other", (1, 1)) == []

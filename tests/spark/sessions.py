@@ -64,12 +64,12 @@ class SharedSession(Session):
     def stop(self, *, wait_for_jvm=False):
         pass
 
-    def execute(self, sql):
+    def execute(self, sql, source=""):
         # An earlier test may have left a view of that name.
         sql = sql.replace("CREATE TEMPORARY VIEW", "CREATE OR REPLACE TEMPORARY VIEW")
         if sql.startswith("CACHE TABLE t AS"):
             super().execute("DROP VIEW IF EXISTS t")
-        super().execute(sql)
+        super().execute(sql, source)
 
     def another(self, settings):
         return self._pool.session(super().another(settings).build)

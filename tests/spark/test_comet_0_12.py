@@ -205,7 +205,7 @@ def test_prove_tells_the_remedy_from_the_obvious_fix_and_checks_the_workload(spa
     )
 
 
-def test_what_changes_the_answer_is_refused_and_a_write_is_never_proven(spark):
+def test_what_changes_the_answer_is_refused_and_a_write_is_proven_by_its_query(spark):
     shifted = REMEDY | {"spark.sql.session.timeZone": "Pacific/Kiritimati"}
     report = spark.audit(
         f"{CACHES}{SINK}{INSERT}"
@@ -214,11 +214,11 @@ def test_what_changes_the_answer_is_refused_and_a_write_is_never_proven(spark):
         tries=(shifted,),
     )
     write, formatted, random = (entry.findings[0].remedies for entry in report.queries[:3])
-    assert (write[0].proven, "a write never runs again" in write[0].note) == (None, True)
+    assert (write[0].settings, write[0].proven) == (REMEDY, True)
     assert (formatted[-1].proven, formatted[-1].note) == (False, "it changes the result")
     assert random[0].proven is None and "not deterministic" in random[0].note
     assert checksum(spark, "TABLE sink").rows == 10
-    assert "Not checked on 1 query" in report.recommendation.note
+    assert "The results of 1 query could not be compared" in report.recommendation.note
 
 
 @pytest.mark.parametrize(

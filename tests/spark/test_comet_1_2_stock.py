@@ -20,7 +20,7 @@ def test_both_remedies_of_never_native_cache_are_proven_and_one_needs_a_restart(
     entry = report.queries[0]
     assert (entry.verdict, rules(entry)) == ("partial", ["never-native-cache"])
     assert [(*r.settings, r.restart, r.proven) for r in entry.findings[0].remedies] == [
-        ("spark.comet.sparkToColumnar.enabled", False, True),
+        ("spark.comet.convert.inMemoryCache.enabled", False, True),
         ("spark.comet.exec.inMemoryCache.enabled", True, True),
     ]
     assert report.recommendation.spark_after == 0
@@ -46,7 +46,7 @@ def test_execute_immediate_is_audited_and_never_run_again(spark):
 
 def test_a_setting_that_is_already_in_force_is_not_advised(spark):
     report = spark.audit(
-        "SET spark.comet.sparkToColumnar.enabled=true;"
+        "SET spark.comet.convert.inMemoryCache.enabled=true;"
         "CACHE TABLE lists AS SELECT array(id) ids FROM range(9); SELECT explode(ids) FROM lists"
     )
     (finding,) = report.queries[0].findings

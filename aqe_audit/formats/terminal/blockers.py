@@ -54,6 +54,8 @@ def _cells(blocker: Blocker, number: str) -> list[Text]:
 
 
 def _show_details(page: Page, blocker: Blocker, verbose: bool) -> None:
+    if blocker.hidden:
+        page.prose("It shows once the settings for other blockers are applied.", "dim", _INDENT)
     if others := blocker.where[1:]:
         page.prose(f"Also at {listed(others, 99 if verbose else _PLACES_SHOWN)}.", "", _INDENT)
     if verbose and len(blocker.queries) > 1:

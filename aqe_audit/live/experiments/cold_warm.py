@@ -10,6 +10,7 @@ from aqe_audit.errors import AuditError
 from aqe_audit.live.session.session import Query, Session, SparkError
 from aqe_audit.live.workload.history import Audited
 from aqe_audit.plan import Capture
+from aqe_audit.report import Entry
 
 
 def run_cold(session: Session, query: Query) -> Capture | None:
@@ -31,7 +32,7 @@ def run_cold(session: Session, query: Query) -> Capture | None:
     return capture
 
 
-def with_rework(cold: Audited, warm: Audited) -> Audited:
-    rework = cold_cache_rework(cold.entry, warm.entry)
+def with_rework(cold: Audited, warm: Entry) -> Audited:
+    rework = cold_cache_rework(cold.entry, warm)
     findings = (*cold.entry.findings, *filter(None, [rework]))
     return dataclasses.replace(cold, entry=replace(cold.entry, findings=findings))

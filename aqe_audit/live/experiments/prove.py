@@ -1,36 +1,29 @@
-"""Try each finding's remedies by running the query with them."""
+"""Try the remedies for each finding and blocker by running the query with them."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from aqe_audit.analysis import audit_capture
 from aqe_audit.errors import AuditError
 from aqe_audit.live.experiments import timing
 from aqe_audit.live.experiments.trial import (
     Expected,
+    Key,
     Trial,
     expected_result,
+    key_of,
     restore_phase,
     run_trial,
-    verdict,
 )
 from aqe_audit.live.options import Progress
 from aqe_audit.live.session.session import Query, Session, SparkError
 from aqe_audit.live.workload.history import Audited, Replay, Step, first_unrepeatable
 from aqe_audit.redaction import Secrets
 from aqe_audit.report import RULES, Entry, Finding, Remedy
-
-Key = frozenset[tuple[str, str]]
-
-_WRITES = "not tried: a write never runs again. Add --no-write to prove the query beneath it"
-_IN_A_CACHE = "not tried: this plan fills a cache. Add its query to the workload to prove it"
-
-
-def key_of(settings: Mapping[str, str]) -> Key:
-    return frozenset(settings.items())
 
 
 def spelled(settings: Mapping[str, str], secrets: Secrets) -> str:
@@ -43,6 +36,8 @@ class Proof:
 
     audited: Audited
     query: Query
+    before: Entry
+    """The query's own run, which for a write or a job is not the audited one."""
     expected: Expected
     own: Sequence[Remedy] = ()
     """The user's own candidates."""
@@ -52,7 +47,8 @@ class Proof:
     @property
     def candidates(self) -> dict[Key, Remedy]:
         """Least invasive first."""
-        remedies = (r for finding in self.audited.entry.findings for r in self.for_finding(finding))
+        remedies = [r for finding in self.before.findings for r in self.for_finding(finding)]
+        remedies += (remedy for blocker in self.before.blockers for remedy in blocker.remedies)
         return {key_of(remedy.settings): remedy for remedy in remedies if remedy.settings}
 
     def for_finding(self, finding: Finding) -> list[Remedy]:
@@ -74,10 +70,16 @@ def own_remedy(session: Session, settings: dict[str, str]) -> Remedy:
 
 def try_remedies(
     session: Session, audited: Audited, own: Sequence[Remedy], timed: bool, progress: Progress
-) -> Proof:
-    """Try the candidates that a running session accepts."""
-    assert audited.query is not None
-    proof = Proof(audited, audited.query, expected_result(session, audited.query), own)
+) -> Proof | None:
+    """Try the candidates that a running session accepts. None if the query cannot run alone."""
+    query, before = audited.query, audited.entry
+    assert query is not None
+    if not audited.exact:
+        restore_phase(session, query, before.phase or "warm")
+        capture = session.capture(query)
+        if capture is None or not (before := audit_capture(capture)).complete:
+            return None
+    proof = Proof(audited, query, before, expected_result(session, query), own)
     for key, remedy in proof.candidates.items():
         if not remedy.restart:
             proof = proof.adding(key, _try(proof, remedy, session, session, timed, progress))
@@ -96,10 +98,12 @@ def try_with_restarts(
     remedies = {key: r for proof in proofs for key, r in proof.candidates.items() if r.restart}
     for key, remedy in remedies.items():
         waiting = [index for index, proof in enumerate(proofs) if key in proof.candidates]
-        if statement := first_unrepeatable(steps):
-            for index in waiting:
-                why = f"not tried: a restart would run {statement.source} again"
-                result[index] = result[index].adding(key, why)
+        statement = first_unrepeatable(steps)
+        for index in [i for i in waiting if statement or proofs[i].query.kept is not None]:
+            why = f"would run {statement.source} again" if statement else "would lose this plan"
+            result[index] = result[index].adding(key, f"not tried: a restart {why}")
+            waiting.remove(index)
+        if not waiting:
             continue
         progress(f"Starting Spark again with {spelled(remedy.settings, original.secrets)}")
         try:
@@ -115,7 +119,7 @@ def try_with_restarts(
                     result[index] = result[index].adding(key, trial)
         except AuditError as error:
             for index in waiting:
-                failed = replace(proofs[index].audited.entry, complete=False, note=error.cause)
+                failed = replace(proofs[index].before, complete=False, note=error.cause)
                 result[index] = result[index].adding(key, Trial(failed))
     return result
 
@@ -128,7 +132,7 @@ def _try(
     timed: bool,
     progress: Progress,
 ) -> Trial:
-    entry, shown = proof.audited.entry, spelled(remedy.settings, changed.secrets)
+    entry, shown = proof.before, spelled(remedy.settings, changed.secrets)
     progress(f"{entry.name}: trying {shown}")
     query = proof.query if remedy.restart else proof.query.under(remedy.settings)
     trial = run_trial(changed, query, entry, proof.expected)
@@ -147,44 +151,3 @@ def _try(
     except SparkError as error:
         return dataclasses.replace(trial, caveat=f"timing failed: {error.cause}")
     return dataclasses.replace(trial, timing=measured)
-
-
-def with_outcomes(
-    entries: Iterable[Entry], audited: Iterable[Audited], proofs: Iterable[Proof], secrets: Secrets
-) -> tuple[Entry, ...]:
-    """The entries, with each remedy saying what its trial showed or why it had none."""
-    changed = {
-        id(each.entry): _not_tried(each.entry, _WRITES) for each in audited if not each.query
-    }
-    for proof in proofs:
-        entry = proof.audited.entry
-        findings = (replace(f, remedies=_outcomes(proof, f, secrets)) for f in entry.findings)
-        changed[id(entry)] = replace(entry, findings=tuple(findings))
-    return tuple(
-        _not_tried(entry, _IN_A_CACHE) if entry.kind == "cache" else changed.get(id(entry), entry)
-        for entry in entries
-    )
-
-
-def _outcomes(proof: Proof, finding: Finding, secrets: Secrets) -> tuple[Remedy, ...]:
-    """Its own candidates, after any remedy for another finding that ended this one too."""
-
-    def judged(remedy: Remedy) -> Remedy:
-        trial = proof.trials.get(key_of(remedy.settings))
-        if isinstance(trial, str):
-            remedy = replace(remedy, note=trial)
-        elif trial is not None and RULES[finding.rule].holds_spark_operators:
-            remedy = verdict(remedy, finding, proof.audited.entry, trial)
-        return replace(remedy, settings=secrets.hide_settings(remedy.settings))
-
-    own = proof.for_finding(finding)
-    others = (judged(remedy) for remedy in proof.candidates.values() if remedy not in own)
-    return (*(r for r in others if r.proven and not r.last_resort), *map(judged, own))
-
-
-def _not_tried(entry: Entry, why: str) -> Entry:
-    findings = tuple(
-        replace(f, remedies=tuple(replace(r, note=why) if r.settings else r for r in f.remedies))
-        for f in entry.findings
-    )
-    return replace(entry, findings=findings)

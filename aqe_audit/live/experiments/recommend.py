@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from aqe_audit.errors import AuditError
-from aqe_audit.live.experiments.prove import Proof, key_of, spelled
-from aqe_audit.live.experiments.trial import Trial, gain, harm, run_trial
+from aqe_audit.live.experiments.prove import Proof, spelled
+from aqe_audit.live.experiments.trial import Trial, gain, harm, key_of, run_trial, settings_of
 from aqe_audit.live.options import Progress
 from aqe_audit.live.session.session import Session
 from aqe_audit.live.workload.history import Replay, Step, first_unrepeatable
@@ -26,12 +26,26 @@ class Recommended:
 
 
 def recommend(
-    session: Session, proofs: Sequence[Proof], steps: Sequence[Step], total: int, progress: Progress
+    session: Session,
+    proofs: Sequence[Proof],
+    planned: Sequence[Remedy],
+    steps: Sequence[Step],
+    total: int,
+    progress: Progress,
 ) -> Recommended:
-    """`total` counts the workload's entries. `session` is only used if the steps cannot repeat."""
+    """`planned` are the remedies that planning found, and `total` counts the workload's queries.
+
+    `session` is only used if the steps cannot be repeated in a new one.
+    """
     rejected = []
-    for remedies in list(shortlist(proofs))[:_MOST_CHECKS]:
-        settings = {key: value for remedy in remedies for key, value in remedy.settings.items()}
+    options = list(shortlist(proofs))
+    # Planning also finds the remedies that only help together.
+    if planned and (not options or settings_of(planned).keys() - settings_of(options[0]).keys()):
+        fallbacks = shortlist([proof for proof in proofs if proof.before.verdict == "regressed"])
+        options.insert(0, [*planned, *next(fallbacks, [])])
+    proofs = [proof for proof in proofs if proof.audited.entry.kind == "query"]
+    for remedies in options[:_MOST_CHECKS]:
+        settings = settings_of(remedies)
         shown = spelled(settings, session.secrets)
         progress(f"Running the whole workload with {shown}")
         check = _check_in_place if first_unrepeatable(steps) else _check_in_new_session
@@ -40,7 +54,7 @@ def recommend(
         except AuditError as error:
             rejected.append(f"Not recommended: {shown}. {error.cause}")
             continue
-        before = sum(proof.audited.entry.coverage.final.spark for proof in trials)
+        before = sum(proof.before.coverage.final.spark for proof in trials)
         after = sum(trial.entry.coverage.final.spark for trial in trials.values())
         if after < before:
             recommendation = Recommendation(
@@ -77,7 +91,7 @@ def _gain(proof: Proof, remedy: Remedy) -> int:
     trial = proof.trials.get(key_of(remedy.settings))
     if not isinstance(trial, Trial) or not trial.same_result:
         return 0
-    return gain(proof.audited.entry, trial.entry)
+    return gain(proof.before, trial.entry)
 
 
 def _cover(options: Sequence[tuple[Remedy, list[int]]]) -> list[Remedy]:
@@ -123,7 +137,7 @@ def _overriding_stress(proof: Proof, settings: Mapping[str, str]) -> dict[str, s
 
 
 def _harmless_trial(session: Session, proof: Proof, settings: Mapping[str, str | None]) -> Trial:
-    entry = proof.audited.entry
+    entry = proof.before
     trial = run_trial(session, proof.query.under(settings), entry, proof.expected, True)
     if harmed := harm(entry, trial):
         raise AuditError(f"In {entry.name} {harmed}.")
@@ -133,7 +147,7 @@ def _harmless_trial(session: Session, proof: Proof, settings: Mapping[str, str |
 def _gaps(trials: Mapping[Proof, Trial], total: int) -> str | None:
     gaps = []
     if unchecked := total - len(trials):
-        why = "they write, failed, or read what a later statement changed"
+        why = "they cannot run again, or read what a later statement changed"
         gaps.append(f"Not checked on {counted(unchecked, 'query')}: {why}.")
     if uncompared := sum(trial.same_result is None for trial in trials.values()):
         gaps.append(f"The results of {counted(uncompared, 'query')} could not be compared.")

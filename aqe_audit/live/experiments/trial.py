@@ -1,7 +1,7 @@
 """Run an audited query again under other settings, and judge the outcome."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -11,10 +11,20 @@ from aqe_audit.analysis import audit_capture
 from aqe_audit.live.session.replies import Checksum
 from aqe_audit.live.session.session import Query, Session, SparkError
 from aqe_audit.plan import Phase
-from aqe_audit.report import Entry, Finding, Remedy, Timing
+from aqe_audit.report import Blocker, Entry, Finding, Remedy, Timing
 from aqe_audit.wording import counted, listed
 
+Key = frozenset[tuple[str, str]]
+
 _RUNS_WHERE_PLANS_VARY = 4
+
+
+def key_of(settings: Mapping[str, str]) -> Key:
+    return frozenset(settings.items())
+
+
+def settings_of(remedies: Iterable[Remedy]) -> dict[str, str]:
+    return {key: value for remedy in remedies for key, value in remedy.settings.items()}
 
 
 @dataclass(frozen=True)
@@ -55,7 +65,8 @@ def run_trial(
         return Trial(audit_capture(capture))
 
     trial = worst_run(before, run_once)
-    if harm(before, trial) or not (always_compare or gain(before, trial.entry) > 0):
+    helps = gain(before, trial.entry) > 0 or any(ends(b, trial.entry) for b in before.blockers)
+    if harm(before, trial) or not (always_compare or helps):
         return trial
     if expected.checksum is None:
         return Trial(trial.entry, caveat=expected.caveat)
@@ -92,6 +103,12 @@ def gain(before: Entry, after: Entry) -> int:
     return before.coverage.final.spark - after.coverage.final.spark
 
 
+def ends(blocker: Blocker, after: Entry) -> bool:
+    """A file scan stays on Spark when its rows are converted, so it need only hold back less."""
+    left = next((each for each in after.blockers if each.key == blocker.key), None)
+    return left is None or (blocker.kind == "scan" and left.operators < blocker.operators)
+
+
 def harm(before: Entry, trial: Trial) -> str | None:
     """What the settings made worse."""
     after = trial.entry
@@ -117,8 +134,20 @@ def verdict(remedy: Remedy, finding: Finding, before: Entry, trial: Trial) -> Re
     if left:
         note = f"{left} of its {len(finding.operators)} operators stay on Spark"
         return replace(remedy, proven=False, note=note)
+    return _if_same_result(remedy, trial, "finding")
+
+
+def blocker_verdict(remedy: Remedy, blocker: Blocker, before: Entry, trial: Trial) -> Remedy:
+    if harmed := harm(before, trial):
+        return replace(remedy, proven=False, note=harmed)
+    if not ends(blocker, trial.entry):
+        return replace(remedy, proven=False, note="the blocker stays")
+    return _if_same_result(remedy, trial, "blocker")
+
+
+def _if_same_result(remedy: Remedy, trial: Trial, ended: str) -> Remedy:
     if trial.same_result is None:
-        return replace(remedy, note=f"it ends the finding, but {trial.caveat}")
+        return replace(remedy, note=f"it ends the {ended}, but {trial.caveat}")
     return replace(remedy, proven=True, timing=trial.timing, note=trial.caveat)
 
 

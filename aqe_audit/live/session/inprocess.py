@@ -10,7 +10,7 @@ from unittest.mock import patch
 import msgspec
 from msgspec.structs import replace
 
-from aqe_audit.analysis import Collector, shown_engine
+from aqe_audit.analysis import Collector, shown_engine, summarise
 from aqe_audit.engines import NO_ENGINE, engine_from_settings
 from aqe_audit.errors import AuditError
 from aqe_audit.live.builds import resolve
@@ -60,7 +60,7 @@ def audit_dataframe(df: Any, blank: Capture) -> Report:
     engine, version = engine_from_settings(settings) or (None, None)
     driver = Driver(spark, launch.worker_engine(engine, version))
     name = engine.name if engine else None
-    blank = replace(blank, environment=Environment(spark.version, name, version))
+    blank = replace(blank, environment=Environment(spark.version, name, version), settings=settings)
     # Not its analysed plan: that of `spark.sql("INSERT ...")` is the write itself.
     answer = driver.capture_plan(df._jdf.logicalPlan(), blank.name, None, time.perf_counter())
     run = msgspec.convert(answer, QueryRun)
@@ -78,4 +78,4 @@ def audit_dataframe(df: Any, blank: Capture) -> Report:
         capture = checks.unchecked(capture, why)
     collector = Collector(name or NO_ENGINE)
     collector.add(capture)
-    return Report(queries=collector.entries())
+    return summarise(Report(queries=collector.entries()))

@@ -133,9 +133,10 @@ def worker_engine(engine: Engine | None, version: str | None) -> dict[str, Any] 
         "signature": engine.signature.pattern,
         "plans_late": engine.initial_plan != "native",
         "native_check": engine.launch.native_check,
-        "tags": [
-            (tag.name, tag.on_logical_plan)
+        "tags": {
+            "^" * tag.on_logical_plan + tag.name: (tag.holds, tag.prefix)
             for tag in engine.launch.reason_tags
-            if tag.before is None or () < key < version_key(tag.before)
-        ],
+            if (tag.before is None or () < key < version_key(tag.before))
+            and (tag.since is None or not key or key >= version_key(tag.since))
+        },
     }

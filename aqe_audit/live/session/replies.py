@@ -7,7 +7,7 @@ import math
 from msgspec import Raw, Struct
 from msgspec.structs import replace
 
-from aqe_audit.plan import Capture, Node, Phase, Stage
+from aqe_audit.plan import Capture, Node, Phase, Site, Stage
 from aqe_audit.plan.info import PlanInfo, to_node
 from aqe_audit.redaction import Secrets
 
@@ -47,6 +47,7 @@ class Execution(Struct):
     aqe_off: PlanInfo | None = None
     unreadable: str | None = None
     """Why one of them could not be had."""
+    sites: tuple[Site, ...] = ()
 
 
 class QueryRun(Struct):
@@ -82,14 +83,20 @@ class Checksum(Struct, frozen=True):
 
 class SessionStarted(Description, tag=True):
     probe: PlanInfo | None = None
+    context: str = ""
+    """The id of its SparkContext's application."""
 
 
 class QueryEnded(Execution, tag=True):
     settings: dict[str, str] = {}
+    kept: int | None = None
+    """The number by which the worker can run its query again."""
 
 
 class JobEnded(Struct, tag=True):
     error: str | None = None
+    settings: dict[str, str] | None = None
+    """Of the session that now answers requests, if there is one."""
 
 
 JobEvent = SessionStarted | QueryEnded | JobEnded
@@ -100,6 +107,7 @@ def redacted_plan(info: PlanInfo, secrets: Secrets) -> Node:
     for node in pending:
         node.simple_string = secrets.hide(node.simple_string)
         node.reasons = [secrets.hide(reason) for reason in node.reasons]
+        node.hints = [secrets.hide(hint) for hint in node.hints]
         if node.node_name.startswith(("Scan ", "BatchScan ")):
             node.node_name = secrets.hide(node.node_name)
         pending += [*node.children, *filter(None, [node.initial])]
@@ -113,6 +121,7 @@ def with_plans(capture: Capture, execution: Execution, secrets: Secrets) -> Capt
         capture,
         final=execution.plan and redacted_plan(execution.plan, secrets),
         initial=None,
+        sites=execution.sites,
         aqe_off=execution.aqe_off and redacted_plan(execution.aqe_off, secrets),
     )
 

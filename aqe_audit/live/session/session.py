@@ -19,13 +19,16 @@ from aqe_audit.live.session.replies import (
     Answer,
     Checksum,
     Description,
+    Execution,
     ParsedNode,
     QueryRun,
     to_captures,
+    with_plans,
 )
 from aqe_audit.plan import Capture, Phase
 from aqe_audit.plan.info import PlanInfo
 from aqe_audit.redaction import Secrets
+from aqe_audit.report import Entry
 from aqe_audit.sources.eventlog.kinds import has_no_plan, is_housekeeping
 
 if TYPE_CHECKING:
@@ -52,6 +55,19 @@ class Query:
     beneath: bool = False
     """`sql` is a write, and only the query beneath it runs."""
     settings: Mapping[str, str | None] = field(default_factory=dict)
+    kept: int | None = None
+    """Instead of `sql`: the number of a logical plan that the worker has kept."""
+
+    def named(self, entry: Entry) -> "Query":
+        named = entry.identity == entry.name
+        blank = replace(
+            self.blank,
+            name=entry.name,
+            source=entry.source,
+            named=named,
+            execution_id=entry.execution_id,
+        )
+        return dataclasses.replace(self, blank=blank)
 
     def under(self, settings: Mapping[str, str | None]) -> "Query":
         return dataclasses.replace(self, settings={**self.settings, **settings})
@@ -71,6 +87,7 @@ class Session:
         self.settings: dict[str, str] = {}
         self.initial_settings: dict[str, str] = {}
         self._java_options = startup.speed_ups(build) if java_options is None else java_options
+        self._is_running = False
         self._active_under: dict[str, str] | None = None
 
     def __enter__(self) -> Self:
@@ -101,9 +118,9 @@ class Session:
 
     def stop(self, *, wait_for_jvm: bool = False) -> None:
         """Let Spark end in good order, so that event logs close and a cluster is released."""
-        if not self.settings:
+        if not self._is_running:
             return
-        self.settings = {}
+        self._is_running = False
         with suppress(WorkerLostError):
             self._worker.send({"call": "stop", "arguments": {"wait_for_jvm": wait_for_jvm}})
             self._worker.receive(Answer, None if wait_for_jvm else _STOP_S)
@@ -112,9 +129,10 @@ class Session:
     def parse(self, sql: str) -> list[ParsedNode]:
         return self._call("parse", list[ParsedNode], sql=sql)
 
-    def execute(self, sql: str) -> None:
+    def execute(self, sql: str, source: str = "") -> None:
         """Run a statement of set-up."""
-        self._learn(self._call("execute", dict[str, str], sql=sql, timeout=self._timeout))
+        arguments = {"sql": sql, "source": source, "timeout": self._timeout}
+        self._learn(self._call("execute", dict[str, str], **arguments))
 
     def write(self, query: Query) -> list[Capture]:
         """Run the statement itself, and not the query beneath it."""
@@ -126,7 +144,7 @@ class Session:
             for each in run.executions
             if not (each.plan and (has_no_plan(each.plan) or is_housekeeping(each.plan, "", "")))
         ]
-        return to_captures(run, query.blank, self.secrets)
+        return to_captures(run, self._blank(query), self.secrets)
 
     def substitute(self, sql: str) -> bool:
         """Create something temporary in place of a table or a database, if that is possible."""
@@ -135,7 +153,17 @@ class Session:
     def capture(self, query: Query) -> Capture | None:
         """None if there is no query beneath the write."""
         run = self._run("capture", query)
-        return to_captures(run, query.blank, self.secrets)[0] if run else None
+        return to_captures(run, self._blank(query), self.secrets)[0] if run else None
+
+    def plan(self, query: Query) -> Capture | None:
+        """AQE's initial plan, as if it had run. None if there is no query beneath the write."""
+        planned = self._ask("plan", Execution | None, query)
+        return with_plans(self._blank(query), planned, self.secrets) if planned else None
+
+    def cached_queries(self, reader: Query) -> list[Query]:
+        """The queries of the caches that were registered when `reader` ran."""
+        numbers = self._call("keep_caches", list[int], reader=reader.kept)
+        return [Query("", reader.blank, kept=number) for number in numbers]
 
     def checksum(self, query: Query) -> Checksum:
         return self._ask("checksum", Checksum, query)
@@ -178,7 +206,8 @@ class Session:
         return result
 
     def _ask(self, request: str, shape: "TypeForm[T]", query: Query) -> T:
-        fields = {"sql": query.sql, "beneath": query.beneath, "settings": query.settings}
+        fields = {key: getattr(query, key) for key in ("sql", "kept", "beneath", "settings")}
+        fields["source"] = query.blank.source
         name = " ".join(filter(None, (query.blank.name, query.blank.stress)))
         return self._call(request, shape, query=fields, name=name, timeout=self._timeout)
 
@@ -188,6 +217,10 @@ class Session:
         except SparkError as error:
             return QueryRun(error=error.cause)
         return replace(run, error=self._message(run)) if run and run.error else run
+
+    def _blank(self, query: Query) -> Capture:
+        settings = {**self.settings, **query.settings}
+        return replace(query.blank, settings={k: v for k, v in settings.items() if v is not None})
 
     def _message(self, failed: Answer | QueryRun) -> str:
         if failed.timed_out:
@@ -212,7 +245,7 @@ class Session:
             raise AuditError(self.secrets.hide(failure.cause), failure.next_step)
         described = decode(started.result, Description)
         self._learn(described.settings)
-        self.initial_settings = self.settings
+        self.initial_settings, self._is_running = self.settings, True
         if why := checks.not_ready(engine, described, self.log):
             raise why
         if engine and checks.needs_probe(engine, self.settings) and (why := self._inactive(engine)):

@@ -1,7 +1,7 @@
 """What the parent can ask of a Spark session. Each public method is one request.
 
-A `query` holds its `sql`, the `settings` to run it under, and whether only the query `beneath`
-a write is meant.
+A `query` holds its `sql` and `source` or the number of a `kept` plan, the `settings` to run it
+under, and whether only the query `beneath` a write is meant.
 """
 
 from __future__ import annotations
@@ -14,10 +14,12 @@ from pathlib import Path
 from typing import Any
 
 from . import statements
-from .caches import Caches, phase
+from .caches import Caches
 from .checksum import checksum
 from .jobgroup import JobGroup
 from .jvm import Jvm, class_name, error_message, failure
+from .kept import KeptPlans
+from .lines import Lines
 from .listener import ExecutionListener
 from .plans import PlanReader
 
@@ -28,11 +30,13 @@ _PROBE_SCHEMA = "k long, v long"
 
 
 class Driver:
-    def __init__(self, spark: Any, engine: Json | None) -> None:
+    def __init__(self, spark: Any, engine: Json | None, lines: Lines | None = None) -> None:
         self._jvm = Jvm(spark)
         self._engine = engine
-        self._plans = PlanReader(self._jvm, engine)
+        self._lines = lines or Lines()
+        self._plans = PlanReader(self._jvm, engine, self._lines)
         self._caches = Caches(self._jvm)
+        self.kept = KeptPlans(self._jvm, self._caches)
         self._listener: ExecutionListener | None = None
         self._heard: list[Any] | None = None
 
@@ -62,8 +66,9 @@ class Driver:
     def empty_caches(self) -> None:
         self._caches.empty()
 
-    def execute(self, sql: str, timeout: float | None) -> dict[str, str]:
+    def execute(self, sql: str, source: str, timeout: float | None) -> dict[str, str]:
         """Run a statement of set-up, and return the settings after it."""
+        self._remember(sql, source)
         with JobGroup(self._jvm, None, timeout):
             self._run_statement(sql)
         return self.settings()
@@ -71,6 +76,7 @@ class Driver:
     def write(self, query: Json, name: str, timeout: float | None) -> Json:
         """Run the statement itself, and return the plans of the executions that it starts."""
         self._listener = self._listener or ExecutionListener(self._jvm, self._hear)
+        self._remember(query["sql"], query["source"])
         run: Json = {}
         # If the query is faulty, running the statement will report it.
         with suppress(Exception):
@@ -102,13 +108,25 @@ class Driver:
     def capture_plan(self, plan: Any, name: str, timeout: float | None, started: float) -> Json:
         """Its `milliseconds` run from `started` to the query's end, without reading the plans."""
         execution = self._analyse(plan)
-        run: Json = {"phase": phase(execution)}
+        self._plans.clear_tags(execution)
+        run: Json = {"phase": self._caches.phase(execution)}
         group = JobGroup(self._jvm, name, timeout)
         with _noting_failure(run), group:
             self._jvm.run(execution)
         run["milliseconds"] = (time.perf_counter() - started) * 1000
         stages = group.stages(failed="error" in run)
         return {**run, "executions": [self._plans.read(execution)], "stages": stages}
+
+    def plan(self, query: Json, name: str, timeout: float | None) -> Json | None:
+        """Its settings only go to a clone of the session."""
+        with self._plan_of({**query, "settings": {}}) as plan:
+            return plan and self._plans.planned(plan, query["settings"])
+
+    def keep_caches(self, reader: int | None) -> list[int]:
+        return self.kept.keep_caches(reader)
+
+    def changed_input(self, kept: int) -> str | None:
+        return self.kept.changed_input(kept)
 
     def checksum(self, query: Json, name: str, timeout: float | None) -> Json:
         with self._plan_of(query) as plan, JobGroup(self._jvm, f"{name} (checksum)", timeout):
@@ -122,7 +140,7 @@ class Driver:
 
     def phase(self, query: Json, name: str, timeout: float | None) -> str | None:
         with self._plan_of(query) as plan:
-            return plan and phase(self._analyse(plan))
+            return plan and self._caches.phase(self._analyse(plan))
 
     def fill_caches(self, query: Json, name: str, timeout: float | None) -> None:
         with self._plan_of(query) as plan, JobGroup(self._jvm, f"{name} (fill)", timeout):
@@ -131,9 +149,24 @@ class Driver:
     @contextmanager
     def _plan_of(self, query: Json) -> Iterator[Any]:
         """None if there is no query beneath the write."""
+        if query["kept"] is not None:
+            with (
+                self.kept.as_it_was(query["kept"]) as plan,
+                self._jvm.overriding(query["settings"]),
+            ):
+                yield plan
+            return
+        self._remember(query["sql"], query["source"])
         with self._jvm.overriding(query["settings"]):
             parsed = self._jvm.parse(query["sql"])
             yield statements.query_beneath(self._jvm, parsed) if query["beneath"] else parsed
+
+    def _remember(self, sql: str, source: str) -> None:
+        if "${" in sql:
+            sql = self._jvm.static(
+                "org.apache.spark.sql.internal.VariableSubstitution"
+            )().substitute(sql)
+        self._lines.remember(sql, source)
 
     def _analyse(self, plan: Any) -> Any:
         execution = self._jvm.execution(plan)
@@ -149,7 +182,7 @@ class Driver:
             if not statements.holds_a_command(self._jvm, execution.analyzed()):
                 self._jvm.run(execution)
         finally:
-            self._caches.note_new()
+            self._caches.refresh()
 
     def _hear(self, execution: Any) -> None:
         if self._heard is not None:

@@ -11,14 +11,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from .jvm import trees_of
+
 _POLL_S = 0.005
 # They depend on nothing of Spark's, so setting them up beside it cannot deadlock.
 _SLOW_TO_LOAD = (
     "org.apache.spark.sql.catalyst.parser.SqlBaseLexer",
     "org.apache.spark.sql.catalyst.parser.SqlBaseParser",
-)
-_SOME_JAVA = (
-    "public long f(Object[] a) { long n = 0; for (Object o : a) n += o.hashCode(); return n; }"
 )
 
 
@@ -48,12 +47,12 @@ class Gateway:
 
 
 def warm_up(view: Any) -> None:
-    """Load the SQL parser and the code compiler on another core while the context starts."""
+    """Load the SQL parser and compile Trees.java on another core while the context starts."""
 
     def load() -> None:
         with suppress(Exception):
             for name in _SLOW_TO_LOAD:
                 view.java.lang.Class.forName(name)
-            view.org.codehaus.janino.ClassBodyEvaluator().cook(_SOME_JAVA)
+            trees_of(view)
 
     threading.Thread(target=load, daemon=True).start()

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import re
 import tempfile
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property
+from pathlib import Path
 from typing import Any, ClassVar
 
 _NOT_THE_MESSAGE = re.compile(r"\s+at |\s*== SQL|Driver stacktrace|Traceback |\s*[+:]- |'?\w+ \[")
 _STAGE_FAILURE = re.compile(r"^Job aborted due to stage failure: .*?\(TID \d+\)( \(.*?\))?: ")
 _MESSAGE_LENGTH = 600
+_COMPILING = threading.Lock()
 
 
 class Jvm:
@@ -22,6 +26,7 @@ class Jvm:
         self.spark = spark
         self.session = spark._jsparkSession
         self.state = self.session.sessionState()
+        self.conf = self.state.conf()
         self.context = spark.sparkContext._jsc.sc()
         self.view = spark._jvm
         self._classes: dict[str, Any] = {}
@@ -40,6 +45,10 @@ class Jvm:
 
     def seq(self, values: list[Any]) -> Any:
         return self.static("org.apache.spark.api.python.PythonUtils").toSeq(values)
+
+    @property
+    def trees(self) -> Any:
+        return trees_of(self.view)
 
     @cached_property
     def _mapper(self) -> Any:
@@ -74,15 +83,22 @@ class Jvm:
         except Exception as error:
             raise (body.error or error) from None
 
+    def dataset(self, plan: Any) -> Any:
+        package = "sql" if self.spark.version.startswith("3.") else "sql.classic"
+        return self.static(f"org.apache.spark.{package}.Dataset").ofRows(self.session, plan)
+
     def frame(self, execution: Any) -> Any:
         from pyspark.sql import DataFrame
 
-        package = "sql" if self.spark.version.startswith("3.") else "sql.classic"
-        dataset = self.static(f"org.apache.spark.{package}.Dataset")
-        return DataFrame(dataset.ofRows(self.session, execution.analyzed()), self.spark)
+        return DataFrame(self.dataset(execution.analyzed()), self.spark)
 
     def settings(self) -> dict[str, str]:
-        return dict(self.to_python(self.state.conf().getAllConfs()))
+        return dict(self.to_python(self.conf.getAllConfs()))
+
+    def changes_to(self, then: Mapping[str, str]) -> dict[str, str | None]:
+        """What to override to get earlier settings back."""
+        now = self.settings()
+        return {key: then.get(key) for key in {*now, *then} if now.get(key) != then.get(key)}
 
     def drain_events(self) -> None:
         # It gives up after ten seconds, which a busy driver may need.
@@ -130,6 +146,30 @@ class Function0:
 
     class Java:
         implements: ClassVar = ["scala.Function0"]
+
+
+def trees_of(view: Any) -> Any:
+    """The JVM's one instance of Trees.java."""
+    with _COMPILING:
+        return _compiled(view)
+
+
+@functools.cache
+def _compiled(view: Any) -> Any:
+    compiler = view.org.codehaus.janino.SimpleCompiler()
+    compiler.cook(Path(__file__).with_name("Trees.java").read_text(encoding="utf-8"))
+    return compiler.getClassLoader().loadClass("Trees").newInstance()
+
+
+def wrap(owner: type, name: str, wrapper: Callable[..., Any]) -> None:
+    """Replace a method by `wrapper`, which gets the original as its first argument."""
+    original = getattr(owner, name)
+
+    @functools.wraps(original)
+    def wrapped(*arguments: Any, **keywords: Any) -> Any:
+        return wrapper(original, *arguments, **keywords)
+
+    setattr(owner, name, wrapped)
 
 
 def items(seq: Any) -> list[Any]:

@@ -1,150 +1,117 @@
-"""Read physical plans out of the JVM.
-
-A whole plan comes over as SparkPlanInfo in one call. Nodes are visited only on the way to what
-that lacks: the initial plans of adaptive nodes, and the engine's reason tags.
-"""
+"""Read physical plans out of the JVM, each in one call, with the engine's reasons."""
 
 from __future__ import annotations
 
 import re
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from py4j.protocol import Py4JError
-
-from .jvm import Jvm, error_message, items
+from .jvm import Jvm, error_message
+from .lines import Lines
 
 Info = dict[str, Any]
 
 _ADAPTIVE = "AdaptiveSparkPlan"
 _CACHE_SCAN = re.compile(r"InMemoryTableScan|Scan In-memory table")
-_NEVER_A_CAUSE = re.compile(
+_NO_OPERATOR = re.compile(
     r"WholeStageCodegen|InputAdapter|ColumnarToRow|RowToColumnar|AQEShuffleRead|Subquery|Reused"
-    r"|(Shuffle|Broadcast|Result)QueryStage|AdaptiveSparkPlan|Range"
+    rf"|\w+QueryStage|{_ADAPTIVE}|{_CACHE_SCAN.pattern}"
 )
+_READ = ("reasons", "hints")
+_NO_ENGINE: dict[str, Any] = {"signature": "", "tags": {}, "plans_late": False}
 
 
 class PlanReader:
-    """`engine` holds the engine's `signature`, its reason `tags`, and whether it `plans_late`."""
+    """`engine` holds the engine's `signature`, whether it `plans_late`, and its `tags`.
 
-    def __init__(self, jvm: Jvm, engine: dict[str, Any] | None) -> None:
+    Each tag comes with what it holds, and with the words to put before its values.
+    """
+
+    def __init__(self, jvm: Jvm, engine: dict[str, Any] | None, lines: Lines) -> None:
         self._jvm = jvm
-        self._engine = engine or {"signature": "", "tags": [], "plans_late": False}
+        self._engine = engine or _NO_ENGINE
+        self._lines = lines
         self._native = re.compile(self._engine["signature"])
-        tag = "org.apache.spark.sql.catalyst.trees.TreeNodeTag"
-        self._tags = [(jvm.static(tag)(name), logical) for name, logical in self._engine["tags"]]
+        self._tags = ",".join(t for t, (holds, _) in self._engine["tags"].items() if holds in _READ)
 
     def read(self, execution: Any) -> Info:
         """The plans of a QueryExecution as they stand, or why they cannot be read."""
         plans: Info = {}
         try:
-            plans["plan"] = self._read(execution.executedPlan(), final=True)
+            plans["plan"] = self._info(execution.executedPlan())
             if self._engine["plans_late"] and _holds_adaptive(plans["plan"]):
                 plans["aqe_off"] = self.without_aqe(execution)
         except Exception as error:
             what = "It could not be planned with AQE off" if plans else "Its plan could not be read"
-            plans["unreadable"] = f"{what}: {error_message(error)}"
-        return plans
+            return {**plans, "unreadable": f"{what}: {error_message(error)}"}
+        return {**plans, "sites": self._sites(execution, plans["plan"])}
 
     def without_aqe(self, execution: Any) -> Info:
-        """Plan it again in a clone of the session, running nothing."""
-        clone = execution.sparkSession().cloneSession()
-        clone.conf().set("spark.sql.adaptive.enabled", "false")
-        again = self._jvm.execution(execution.analyzed(), clone.sessionState(), "SKIP")
-        return self._info(again.executedPlan())
+        clone = self._clone(execution.sparkSession(), {"spark.sql.adaptive.enabled": "false"})
+        return self._info(self._jvm.execution(execution.analyzed(), clone, "SKIP").executedPlan())
+
+    def planned(self, plan: Any, settings: Mapping[str, str]) -> Info:
+        """What the engine makes of a logical plan under these settings. Nothing is run."""
+        late = {"spark.sql.adaptive.enabled": "false"} if self._engine["plans_late"] else {}
+        clone = self._clone(self._jvm.session, {**settings, **late})
+        execution = self._jvm.execution(plan, clone, "SKIP")
+        self.clear_tags(execution)
+        root = _as_if_finished(self._info(execution.executedPlan()))
+        return {"plan": root, "sites": self._sites(execution, root)}
+
+    def clear_tags(self, execution: Any) -> None:
+        self._jvm.trees.clearTags(execution.analyzed(), ",".join(self._engine["tags"]))
+
+    def _clone(self, session: Any, settings: Mapping[str, str]) -> Any:
+        clone = session.cloneSession()
+        for key, value in settings.items():
+            clone.conf().set(key, value)
+        return clone.sessionState()
 
     def _info(self, plan: Any) -> Info:
-        reader = self._jvm.static("org.apache.spark.sql.execution.SparkPlanInfo")
-        info: Info = self._jvm.large_to_python(reader.fromSparkPlan(plan))
-        return info
-
-    def _read(self, plan: Any, *, final: bool) -> Info:
-        root = self._info(plan)
-        with_reasons = final and bool(self._tags)
-        wanted = self._paths(root, final, with_reasons)
-        pending = [(root, plan)]
-        while pending:
-            info, node = pending.pop()
-            if info["nodeName"] == _ADAPTIVE:
-                info["initial"] = self._read(node.initialPlan(), final=False)
-            elif with_reasons and self._may_have_reasons(info):
-                info["reasons"] = self._reasons(node)
-            if any(id(child) in wanted for child in info["children"]):
-                below = zip(info["children"], _children(info, node), strict=False)
-                pending += [(child, plan) for child, plan in below if id(child) in wanted]
+        described = self._jvm.trees.physical(plan, self._tags, self._jvm.conf.maxToStringFields())
+        root: Info = self._jvm.large_to_python(described)
+        for info in _nodes(root):
+            for tag, texts in info.pop("tags", {}).items():
+                holds, prefix = self._engine["tags"][tag]
+                if prefix and texts:
+                    texts = [prefix + ", ".join(sorted(texts))]
+                info.setdefault(holds, []).extend(filter(None, texts))
         return root
 
-    def _paths(self, root: Info, final: bool, with_reasons: bool) -> set[int]:
-        """The ids of the nodes worth a visit, and of those on the way to them."""
-        order = [root]
-        for info in order:
-            name = info["nodeName"]
-            if name != "ReusedExchange" and (final or not _CACHE_SCAN.match(name)):
-                order += info["children"]
-        with_reasons = with_reasons and any(map(self._is_spark_operator, order))
-        wanted: set[int] = set()
-        for info in reversed(order):
-            if (
-                info["nodeName"] == _ADAPTIVE
-                or (with_reasons and self._may_have_reasons(info))
-                or any(id(child) in wanted for child in info["children"])
-            ):
-                wanted.add(id(info))
-        return wanted
+    def _sites(self, execution: Any, root: Info) -> list[Info]:
+        """Only a plan with something on Spark has a blocker whose line is wanted."""
+        if not any(info.get("hints") or self._is_on_spark(info) for info in _nodes(root)):
+            return []
+        found = self._jvm.large_to_python(self._jvm.trees.sites(execution.analyzed(), self._tags))
+        return self._lines.locate(found["sites"], found["texts"])
 
-    def _may_have_reasons(self, info: Info) -> bool:
-        name = info["nodeName"]
-        word = re.split(r"\W", name, maxsplit=1)[0]
-        return not self._native.match(word) and not _NEVER_A_CAUSE.match(name)
-
-    def _is_spark_operator(self, info: Info) -> bool:
-        name = info["nodeName"]
-        is_source = name == "TableCacheQueryStage" or _CACHE_SCAN.match(name)
-        return self._may_have_reasons(info) and not is_source
-
-    def _reasons(self, node: Any) -> list[str]:
-        for tag, on_logical_plan in self._tags:
-            value = node.getTagValue(tag)
-            if on_logical_plan and value.isEmpty() and node.logicalLink().isDefined():
-                value = node.logicalLink().get().getTagValue(tag)
-            if value.isDefined():
-                return _texts(value.get())
-        return []
+    def _is_on_spark(self, info: Info) -> bool:
+        word = re.split(r"\W", info["nodeName"], maxsplit=1)[0]
+        return not self._native.match(word) and not _NO_OPERATOR.match(info["nodeName"])
 
 
-def _texts(value: Any) -> list[str]:
-    """A tag holds a string, a set of them, or an object with a `reason`."""
-    if isinstance(value, str):
-        return [value]
-    try:
-        return [text for text in value.mkString("\0").split("\0") if text]
-    except Py4JError:
-        return [str(value.reason())]
-
-
-def _children(info: Info, node: Any) -> list[Any]:
-    """The nodes behind `info["children"]`, which doesn't always follow `children()`."""
-    name = info["nodeName"]
-    if name == _ADAPTIVE:
-        return [node.executedPlan()]
-    if name.endswith("QueryStage"):
-        return [node.plan()]
-    # One round trip instead of three, and the only way into a ReusedSubquery.
-    if len(info["children"]) == 1 and "Scan" not in name:
-        with suppress(Py4JError):
-            return [node.child()]
-    try:
-        if _CACHE_SCAN.match(name):
-            return [node.relation().cachedPlan()]
-        inputs = items(node.children())
-        return inputs if len(inputs) == len(info["children"]) else inputs + items(node.subqueries())
-    except Py4JError:
-        return []
+def _nodes(root: Info, into_caches: bool = True) -> Iterator[Info]:
+    order = [root]
+    for info in order:
+        yield info
+        if into_caches or not _CACHE_SCAN.match(info["nodeName"]):
+            order += [*info["children"], *filter(None, [info.get("initial")])]
 
 
 def _holds_adaptive(root: Info) -> bool:
-    order = [root]
-    for info in order:
-        if not _CACHE_SCAN.match(info["nodeName"]):
-            order += info["children"]
-    return any(info["nodeName"] == _ADAPTIVE for info in order)
+    return any(info["nodeName"] == _ADAPTIVE for info in _nodes(root, into_caches=False))
+
+
+def _as_if_finished(root: Info) -> Info:
+    """Put AQE's initial plans in the place of the adaptive nodes, which have not run."""
+    for info in _nodes(root, into_caches=False):
+        while info["nodeName"] == _ADAPTIVE:
+            info.update(info.pop("initial"))
+    return root
+
+
+def shape_of(root: Info) -> int:
+    """Equal for the runs of a query in a loop, which differ only in numbers."""
+    first_plan = root.get("initial", root)
+    return hash(tuple(re.sub(r"\d+", "", info["simpleString"]) for info in _nodes(first_plan)))

@@ -10,6 +10,7 @@ from typing import Any
 from .channel import Channel
 from .gateway import Gateway, warm_up
 from .jvm import failure
+from .lines import SqlLines
 
 
 def main() -> None:
@@ -23,14 +24,20 @@ def main() -> None:
         channel.send(failure(error))
         return
     channel.send({"result": described})
-    while (request := channel.receive())["call"] != "stop":
-        channel.send(_answer(context, driver, request))
+    request = answer_requests(channel, context, driver)
     # PySpark's own stop() also waits half a second for a server that dies with this process.
     context.stop()
     if request["arguments"]["wait_for_jvm"]:
         gateway.wait_for_exit()
     channel.send({})
     channel.receive()
+
+
+def answer_requests(channel: Channel, context: Any, driver: Any) -> dict[str, Any]:
+    """Until one says to stop, which is returned."""
+    while (request := channel.receive())["call"] != "stop":
+        channel.send(_answer(context, driver, request))
+    return request
 
 
 def _start(gateway: Gateway, engine: dict[str, Any] | None) -> tuple[Any, Any]:
@@ -43,7 +50,7 @@ def _start(gateway: Gateway, engine: dict[str, Any] | None) -> tuple[Any, Any]:
     SparkContext._ensure_initialized()
     warm_up(SparkContext._jvm)
     spark = SparkSession.builder.getOrCreate()
-    return spark.sparkContext._jsc.sc(), Driver(spark, engine)
+    return spark.sparkContext._jsc.sc(), Driver(spark, engine, SqlLines())
 
 
 def _answer(context: Any, driver: Any, request: dict[str, Any]) -> dict[str, Any]:

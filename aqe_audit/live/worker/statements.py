@@ -73,12 +73,20 @@ def query_beneath(jvm: Jvm, parsed: Any) -> Any | None:
     if name == "InsertIntoDir":
         return parsed.child()
     # A MERGE, UPDATE or DELETE only becomes a query and a write when it is analysed.
-    return _query_of(parsed) or _query_of(jvm.execution(parsed).analyzed())
+    return query_of(parsed) or query_of(jvm.execution(parsed).analyzed())
 
 
-def _query_of(write: Any) -> Any | None:
+def query_of(write: Any) -> Any | None:
     try:
         return write.query()
+    except Py4JError:
+        return None
+
+
+def written_table(write: Any) -> str | None:
+    """The name of the data source V2 table that an analysed command writes to."""
+    try:
+        return str(write.table().name())
     except Py4JError:
         return None
 

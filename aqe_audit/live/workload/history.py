@@ -27,10 +27,16 @@ class Audited:
 
     entry: Entry
     query: Query | None
-    """None for a statement that writes."""
+    """None if it cannot be run again."""
     position: int
     """How many steps came before it."""
     settings: dict[str, str]
+    exact: bool = True
+    """Whether `query` gives the entry's plan. That of a write has more in it than its query."""
+    why_not: str | None = None
+    """Why it has no `query`."""
+    to_plan: Query | None = None
+    """Its query, where that may still be planned."""
 
 
 def first_unrepeatable(steps: Sequence[Step]) -> Statement | None:
@@ -54,6 +60,6 @@ class Replay:
                 if step.substituted:
                     self.session.substitute(step.statement.sql)
                 else:
-                    self.session.execute(step.statement.sql)
+                    self.session.execute(step.statement.sql, step.statement.source)
             except SparkError as error:
                 raise AuditError(f"{step.statement.source} fails: {error.cause}") from error

@@ -78,6 +78,7 @@ class PlanFallback(Struct, rename="camel"):
 class JobProperties(Struct):
     execution_id: str | None = field(default=None, name="spark.sql.execution.id")
     call_site: str | None = field(default=None, name="callSite.short")
+    user_line: str | None = field(default=None, name="aqe-audit.line")
 
 
 class JobStart(Struct):

@@ -31,6 +31,9 @@ class Execution:
     damage: str | None = None
     """What may have hidden a later plan than the one at hand."""
     script_line: str | None = None
+    user_line: str | None = None
+    """In a job that aqe-audit ran: the line that started it."""
+    previous_line: str | None = None
     reasons: dict[str, list[str]] = field(default_factory=dict)
     stages: dict[int, StageTally] = field(default_factory=dict)
     running_jobs: set[int] = field(default_factory=set)
@@ -100,14 +103,17 @@ class Execution:
         start = (self.root or self).start
         description = application.secrets.hide(start.description or "") if start else ""
         named = naming.is_chosen(description)
-        name = description.strip() if named else naming.short_name(description)
+        infers = not named and start is not None and naming.infers_schema(start.details or "")
+        user_line = self.user_line or (self.previous_line if infers else None)
+        name = description.strip() if named else naming.short_name(description, user_line)
         caller = start and (
             naming.script_line(start.description or "") or naming.caller_line(start.details or "")
         )
         capture = Capture(
-            name=name or f"execution {self.id}",
+            name=f"schema inference for {name}" if infers else name or f"execution {self.id}",
+            schema_inference=infers,
             named=named,
-            source=caller or self.script_line or log_name,
+            source=user_line or caller or self.script_line or log_name,
             environment=application.environment,
             caches_only=self._fills_a_cache(),
             streaming=naming.is_stream_batch(description),

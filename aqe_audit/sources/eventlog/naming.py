@@ -25,6 +25,9 @@ _FRAME = re.compile(r"(?:[\w.@-]*/+)?(?P<method>[^(\s]+)\((?P<place>[\w$-]+\.\w+
 _FRAMEWORK = re.compile(
     r"(?:java|jdk|sun|scala|py4j|org\.apache|com\.databricks|io\.delta)\.|\$line"
 )
+_READER = re.compile(r"org\.apache\.spark\.sql\.(?:classic\.)?DataFrameReader\.")
+# What PySpark calls in the JVM for the action that the user wrote.
+_ACTIONS = {"showString": "show", "collectToPython": "collect", "tailToPython": "tail"}
 _NOT_A_SCRIPT = re.compile(
     r"site-packages|dist-packages|pyspark\.zip|py4j|ipykernel_|aqe_audit[/\\]"
 )
@@ -43,16 +46,26 @@ def is_stream_batch(description: str) -> bool:
     return bool(_STREAM_BATCH.match(description[:_HEAD_LENGTH]))
 
 
-def short_name(description: str) -> str:
+def short_name(description: str, user_line: str | None = None) -> str:
     """One line for a description that nobody chose, without what changes from run to run."""
     text = description[:_HEAD_LENGTH]
     if batch := _STREAM_BATCH.match(text):
         text = f"stream {batch['name']}"
     elif site := _CALL_SITE.fullmatch(text.strip()):
         place = f" at {_base_name(site['file'])}:{site['line']}" if _has_line(site) else ""
-        text = site["action"] + place
+        if user_line:
+            # An action inside a library keeps the library's line too.
+            in_library = place and not site["file"].endswith(".py")
+            place = f"{place} from" if in_library else " at"
+            place += f" {_base_name(user_line)}"
+        text = _ACTIONS.get(site["action"], site["action"]) + place
     line = " ".join(text.split())
     return line if len(line) <= _NAME_LENGTH else f"{line[: _NAME_LENGTH - 1]}…"
+
+
+def infers_schema(stack: str) -> bool:
+    """A reader runs a query only to find the columns of its files."""
+    return bool(_READER.match(stack))
 
 
 def script_line(call_site: str) -> str | None:

@@ -30,6 +30,7 @@ class Tracker:
         self._jobs: dict[int, Execution] = {}
         self._stages: dict[int, StageTally] = {}
         self._reasons: dict[int, dict[str, list[str]]] = {}
+        self._last: Execution | None = None
         self._id_range: tuple[int, int] | None = None
         self._handlers: dict[str, Callable[[bytes], None]] = {
             "SparkListenerLogStart": self._log_start,
@@ -102,6 +103,10 @@ class Tracker:
         root = self._root_of(start)
         execution = self._begin(start.execution_id)
         execution.start, execution.root = start, root
+        # Reading CSV takes two executions, and only the first starts a job that tells the line.
+        last, self._last = self._last, execution
+        if last and last.start and last.start.description == start.description:
+            execution.previous_line = last.user_line
 
     def _root_of(self, start: events.ExecutionStart) -> Execution | None:
         if start.root_execution_id is not None:
@@ -157,6 +162,7 @@ class Tracker:
         if job.properties and (execution := self._owner(job.properties)):
             self._jobs[job.id] = execution
             execution.running_jobs.add(job.id)
+            execution.user_line = execution.user_line or job.properties.user_line
             call_site = job.properties.call_site or ""
             execution.script_line = execution.script_line or naming.script_line(call_site)
 

@@ -1,0 +1,62 @@
+"""Which of the user's lines a blocker is on."""
+
+import re
+from collections.abc import Container, Mapping, Sequence
+
+from aqe_audit.analysis.facts import Facts
+from aqe_audit.analysis.outline import PlanStep
+from aqe_audit.analysis.relations import cache_label
+from aqe_audit.plan import Site
+from aqe_audit.report import Blocker
+
+_COLUMN_ID = re.compile(r"#(\d+)")
+_FILE_AND_LINE = re.compile(r".+:\d+")
+_DETAIL_READ = 20_000
+
+
+def lines_of(
+    blocker: Blocker, held: Mapping[PlanStep, Container[object]], facts: Facts
+) -> tuple[str, ...]:
+    """`held` has the keys of each step's blockers."""
+    capture = facts.capture
+    if not (capture.sites or capture.schema_inference):
+        return ()
+    if blocker.kind == "write" or capture.schema_inference:
+        return (capture.source,) if _FILE_AND_LINE.fullmatch(capture.source) else ()
+    steps = [step for step, keys in held.items() if blocker.key in keys]
+    if blocker.kind == "cache":
+        scans = (step for step in facts.final.steps if step.family == "cache")
+        steps = [scan for scan in scans if cache_label(scan, facts.engine) == blocker.subject][:1]
+    texts = (step.node.detail[:_DETAIL_READ] for step in steps)
+    columns = {int(number) for text in texts for number in _COLUMN_ID.findall(text)}
+    sites = _named(blocker, capture.sites)
+    if blocker.kind == "cache" and not sites:
+        unnamed = [site for site in capture.sites if site.kind == "cache" and not site.names]
+        if columns or len({site.where for site in unnamed}) == 1:
+            sites = [site for site in unnamed if columns <= set(site.columns)][:1]
+    # One function can be native in one place and not in another.
+    sites = [site for site in sites if not columns.isdisjoint(site.columns)] or sites
+    sites = [site for site in sites if site.tagged] or sites
+    return tuple(sorted({site.where for site in sites}, key=_in_file_order))
+
+
+def _named(blocker: Blocker, sites: Sequence[Site]) -> list[Site]:
+    names = {name.lower() for name in (blocker.subject, *blocker.look_for)}
+    kinds = {"cache": ("cache",), "scan": ("source",)}.get(blocker.kind)
+    if kinds:
+        names |= {name.rpartition(".")[2] for name in names}
+        return [site for site in sites if site.kind in kinds and not names.isdisjoint(site.names)]
+    if blocker.kind not in ("operator", "skew-split", "join-switch"):
+        return [s for s in sites if s.kind == "expression" and not names.isdisjoint(s.names)]
+    # A physical operator is named after its logical one: SortMergeJoin, ObjectHashAggregate.
+    return [
+        site
+        for site in sites
+        if site.kind in ("operator", "source")
+        and any(name.endswith(logical) for name in names for logical in site.names)
+    ]
+
+
+def _in_file_order(where: str) -> tuple[str, int]:
+    file, _, line = where.rpartition(":")
+    return file, int(line)

@@ -1,0 +1,148 @@
+"""Try remedies by planning a query again, which runs nothing and takes milliseconds."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from aqe_audit.analysis import audit_capture
+from aqe_audit.live.experiments.trial import Key, ends, key_of, settings_of
+from aqe_audit.live.session.session import Query, Session, SparkError
+from aqe_audit.live.workload.history import Audited
+from aqe_audit.report import Blocker, Entry, Recommendation, Remedy
+from aqe_audit.wording import counted, listed
+
+Pick = tuple[Blocker, Remedy]
+
+
+@dataclass
+class Planned:
+    """What planning found out about one query."""
+
+    audited: Audited
+    remedies: list[Remedy] = field(default_factory=list)
+    """The fewest that got furthest."""
+    gain: int = 0
+    """How many operators they make native."""
+    outcomes: dict[tuple[Hashable, Key], bool] = field(default_factory=dict)
+    hidden: list[Blocker] = field(default_factory=list)
+    """Blockers that only show once others are gone."""
+
+
+def try_by_planning(session: Session, audited: Audited) -> Planned:
+    """One blocker hides the next, so it goes on until no blocker has a remedy left to try."""
+    planned, entry = Planned(audited), audited.entry
+    query = audited.query or audited.to_plan
+    if query is None or not entry.complete or entry.stress or not session.build.engine:
+        return planned
+    fallen = [row for row in entry.plans.final if row.mark == "fell"]
+    # What AQE does while a query runs cannot be seen by planning it.
+    skipped = {entry.blockers[number].key for row in fallen for number in row.blockers}
+    applied: list[Remedy] = []
+    current = entry
+
+    def attempt(query: Query, picks: Sequence[Pick]) -> tuple[Entry, list[Remedy]]:
+        after = _plan(session, query, entry, [*applied, *(remedy for _, remedy in picks)])
+        for blocker, remedy in picks:
+            planned.outcomes[blocker.key, key_of(remedy.settings)] = ends(blocker, after)
+        return after, [remedy for blocker, remedy in picks if ends(blocker, after)]
+
+    # If it cannot be planned again, its remedies stay untried.
+    with suppress(SparkError):
+        while picks := _next_picks(current, planned, skipped, changes_results=False):
+            after, helped = attempt(query, picks)
+            if not helped:
+                continue
+            applied += helped
+            current = after
+            gain = entry.coverage.final.spark - len(fallen) - after.coverage.final.spark
+            if gain > planned.gain:
+                planned.remedies, planned.gain = list(applied), gain
+            known = {blocker.key for blocker in (*entry.blockers, *planned.hidden)}
+            planned.hidden += (
+                b for b in after.blockers if b.key not in known and b.kind != "unknown"
+            )
+        if picks := _next_picks(current, planned, skipped, changes_results=True):
+            attempt(query, picks)
+    return planned
+
+
+def _next_picks(
+    entry: Entry, planned: Planned, skipped: Set[Hashable], changes_results: bool
+) -> list[Pick]:
+    """For each blocker that no remedy has helped with, the first that has not been tried."""
+    helped = {key for (key, _), worked in planned.outcomes.items() if worked}
+    picks = []
+    for blocker in entry.blockers:
+        untried = (
+            remedy
+            for remedy in blocker.remedies
+            if remedy.settings
+            and not remedy.restart
+            and remedy.changes_results == changes_results
+            and (blocker.key, key_of(remedy.settings)) not in planned.outcomes
+        )
+        # Only the query beneath a write is planned.
+        if blocker.key not in skipped | helped and blocker.kind != "write":
+            picks += [(blocker, remedy) for remedy in untried][:1]
+    return picks
+
+
+def _plan(session: Session, query: Query, entry: Entry, remedies: Sequence[Remedy]) -> Entry:
+    settings, engine = settings_of(remedies), session.build.engine
+    if engine and any(row.family == "cache-stage" for row in entry.plans.final):
+        settings = {k: v for k, v in settings.items() if k not in engine.stage_settings}
+    capture = session.plan(query.under(settings))
+    if capture is None:
+        raise SparkError("There is no query beneath this write.")
+    return audit_capture(capture)
+
+
+def with_outcomes(entry: Entry, planned: Planned) -> Entry:
+    def marked(blocker: Blocker) -> Blocker:
+        outcomes = (
+            planned.outcomes.get((blocker.key, key_of(r.settings))) for r in blocker.remedies
+        )
+        remedies = (replace(r, planned=o) for r, o in zip(blocker.remedies, outcomes, strict=True))
+        return replace(blocker, remedies=tuple(remedies))
+
+    hidden = (replace(blocker, hidden=True, queries=(entry.name,)) for blocker in planned.hidden)
+    return replace(entry, blockers=tuple(map(marked, (*entry.blockers, *hidden))))
+
+
+def remedies_of(results: Iterable[Planned]) -> list[Remedy]:
+    distinct = {key_of(remedy.settings): remedy for each in results for remedy in each.remedies}
+    return list(distinct.values())
+
+
+def recommend(
+    results: Sequence[Planned], entries: Sequence[Entry], defaults: Mapping[str, str]
+) -> Recommendation | None:
+    """`defaults` are the settings that the session started with."""
+    if not (remedies := remedies_of(results)):
+        return None
+    settings = settings_of(remedies)
+    before = sum(
+        entry.coverage.final.spark
+        for entry in entries
+        if entry.kind == "query" and entry.complete and not entry.stress
+    )
+    in_caches = sum(each.gain for each in results if each.audited.entry.kind == "cache")
+    overridden = [
+        key
+        for key in settings
+        if any(e.audited.settings.get(key) != defaults.get(key) for e in results if e.remedies)
+    ]
+    notes = (
+        in_caches and f"Inside caches, they make {counted(in_caches, 'more operator')} native.",
+        overridden and f"The workload sets {listed(overridden)} itself, so change it there.",
+    )
+    return Recommendation(
+        settings=settings,
+        spark_before=before,
+        spark_after=before - sum(each.gain for each in results) + in_caches,
+        gives_up=tuple(dict.fromkeys(filter(None, (remedy.gives_up for remedy in remedies)))),
+        note=" ".join(note for note in notes if note) or None,
+        checked_by="planning",
+    )

@@ -1,0 +1,76 @@
+"""The entries of a live run, each with what it takes to run its query again."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from aqe_audit.analysis import Collector, audit_capture
+from aqe_audit.engines import NO_ENGINE
+from aqe_audit.live.experiments import stress
+from aqe_audit.live.options import Options, Progress
+from aqe_audit.live.problems import Problems
+from aqe_audit.live.session import checks
+from aqe_audit.live.session.session import Query, Session, SparkError
+from aqe_audit.live.workload.history import Audited, Step
+from aqe_audit.plan import Capture
+from aqe_audit.report import Entry, Report
+
+
+class Recorder(ABC):
+    """What a SQL workload and a job have in common."""
+
+    def __init__(
+        self, session: Session, options: Options, progress: Progress, problems: Problems
+    ) -> None:
+        self.audited: list[Audited] = []
+        self.steps: list[Step] = []
+        self._session = session
+        self._options = options
+        self._progress = progress
+        self._problems = problems
+        self._collector = Collector(session.build.environment.engine or NO_ENGINE)
+        self._notes = [session.build.note] if session.build.note else []
+        self._caches_found: set[int] = set()
+
+    @abstractmethod
+    def run(self) -> Iterator[Audited]:
+        """Yield each entry at a moment when its query can be run again."""
+
+    @abstractmethod
+    def report(self) -> Report:
+        """What has finished so far."""
+
+    def _record(self, capture: Capture, query: Query | None, exact: bool = True) -> Audited:
+        settings = self._session.settings
+        if why := self._session.why_engine_is_off(capture):
+            self._problems.add(why)
+        entry = stress.with_outcome(self._collector.add(checks.unchecked(capture, why)), settings)
+        self.audited.append(Audited(entry, query, len(self.steps), settings, exact))
+        return self.audited[-1]
+
+    def _stress(self, query: Query, plain: Sequence[Audited], repeatable: bool = True) -> None:
+        if self._options.stress and any(stress.applies_to(each.entry) for each in plain):
+            runs = stress.run_stressed(self._session, query) if repeatable else []
+            for stressed, capture in runs:
+                self._record(capture, stressed)
+            if not runs:
+                self._notes.append(f"{query.blank.name} writes, so it ran without --stress.")
+
+    def _caches(self, entries: Sequence[Entry], reader: Query) -> Iterator[Audited]:
+        """The queries of the caches that have a remedy to try, known by their fingerprints."""
+        waiting = {
+            entry.fingerprint: entry
+            for entry in entries
+            if entry.kind == "cache"
+            and id(entry) not in self._caches_found
+            and any(remedy.settings for blocker in entry.blockers for remedy in blocker.remedies)
+        }
+        for query in self._session.cached_queries(reader) if waiting else ():
+            with suppress(SparkError):
+                capture = self._session.plan(query) if waiting else None
+                if entry := capture and waiting.pop(audit_capture(capture).fingerprint, None):
+                    self._caches_found.add(id(entry))
+                    settings = self._session.settings
+                    yield Audited(entry, query.named(entry), len(self.steps), settings, exact=False)
+        if reader.kept is None:
+            self._caches_found.update(map(id, waiting.values()))

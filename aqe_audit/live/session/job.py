@@ -1,0 +1,55 @@
+"""A PySpark job in a worker. Once the job has ended, its session runs the job's queries again."""
+
+import time
+from collections.abc import Generator, Sequence
+from pathlib import Path
+
+from aqe_audit.live.builds import Build
+from aqe_audit.live.session import launch
+from aqe_audit.live.session.replies import JobEnded, JobEvent
+from aqe_audit.live.session.session import Query, Session
+
+
+class JobSession(Session):
+    def __init__(self, build: Build, path: Path, arguments: Sequence[str]) -> None:
+        super().__init__(build, java_options=())
+        self.path = path
+        self._arguments = list(arguments)
+
+    @property
+    def logs(self) -> Path:
+        return self.scratch / "events"
+
+    def events(self) -> Generator[JobEvent, None, None]:
+        """Up to the job's end. If the caller stops before that, the job is killed."""
+        deadline = self._timeout and time.monotonic() + self._timeout
+        try:
+            while not self._is_running:
+                limit = deadline and max(deadline - time.monotonic(), 0)
+                if isinstance(event := self._worker.receive(JobEvent, limit), JobEnded):
+                    self._is_running = True
+                    self._learn(event.settings or {})
+                    self.initial_settings = self.settings
+                yield event
+        finally:
+            if not self._is_running:
+                self._worker.kill()
+
+    def changed_input(self, query: Query) -> str | None:
+        """A table or a folder that the query read, and that the job changed afterwards."""
+        return self._call("changed_input", str | None, kept=query.kept)
+
+    def _start(self) -> None:
+        build = self.build
+        self.secrets.learn(build.settings)
+        self.logs.mkdir()
+        setup = {
+            "engine": launch.worker_engine(build.engine, build.environment.engine_version),
+            "path": str(self.path),
+            "arguments": self._arguments,
+            "events": self.logs.as_uri(),
+            "local_settings": launch.LOCAL_ONLY,
+        }
+        settings = launch.spark_settings(build, self.scratch)
+        variables = launch.environment(build, settings, self.scratch)
+        self._worker.start(build.python, "job", variables, setup)

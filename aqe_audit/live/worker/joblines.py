@@ -1,0 +1,112 @@
+"""Note which line of a PySpark job builds each DataFrame, and which line starts each action."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import sys
+import sysconfig
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+import py4j
+import pyspark
+
+from .jvm import trees_of, wrap
+from .lines import Lines, Site
+
+LINE_PROPERTY = "aqe-audit.line"
+
+_LIBRARIES = tuple(
+    str(folder)
+    for folder in (
+        sysconfig.get_path("stdlib"),
+        Path(pyspark.__file__).parent,
+        Path(py4j.__file__).parent,
+        Path(__file__).parent,
+    )
+)
+_CLASSIC = "pyspark.sql" if pyspark.__version__.startswith("3.") else "pyspark.sql.classic"
+
+# A DataFrame's line, and the lines of the function calls that were made for it.
+Mark = tuple[str, frozenset[tuple[str, str]]]
+
+
+class JobLines(Lines):
+    """A Column holds no Python line, so lines are noted while the job builds its plans."""
+
+    def __init__(self) -> None:
+        self._marks: dict[Mark, int] = {}
+        self._thread = threading.local()
+
+    def install(self) -> None:
+        frame = importlib.import_module(f"{_CLASSIC}.dataframe").DataFrame
+        wrap(importlib.import_module(f"{_CLASSIC}.column").Column, "__init__", self._new_column)
+        wrap(frame, "__init__", functools.partial(self._marking, False))
+        for method in ("cache", "persist"):
+            wrap(frame, method, functools.partial(self._marking, True))
+
+    def tell_spark(self, context: Any) -> None:
+        """Before a call into the JVM: Spark logs this property with every job that it starts."""
+        line = (context, _caller()[0])
+        if line[1] and line != getattr(self._thread, "line", None):
+            self._thread.line = line
+            context.setLocalProperty(LINE_PROPERTY, line[1])
+
+    def _new_column(self, init: Callable[..., None], *arguments: Any) -> None:
+        init(*arguments)
+        line, names = _caller()
+        if line:
+            vars(self._thread).setdefault("calls", set()).update((name, line) for name in names)
+
+    def _marking(
+        self, is_cached: bool, method: Callable[..., Any], frame: Any, *rest: Any, **named: Any
+    ) -> Any:
+        result = method(frame, *rest, **named)
+        if line := _caller()[0]:
+            mark = (line, frozenset(vars(self._thread).pop("calls", ())))
+            number = self._marks.setdefault(mark, len(self._marks))
+            # Spark 4 analyses some DataFrames only once they are part of another.
+            with suppress(Exception):
+                trees_of(frame.sparkSession._jvm).mark(frame._jdf, number, is_cached)
+        return result
+
+    def locate(self, sites: list[Site], texts: list[str]) -> list[Site]:
+        self._numbered = list(self._marks)
+        return super().locate(sites, texts)
+
+    def _places(self, site: Site, texts: list[str]) -> list[str]:
+        if site["mark"] is None:
+            return []
+        line, calls = self._numbered[site["mark"]]
+        is_call = site["kind"] == "expression"
+        return sorted(at for name, at in calls if is_call and name in site["names"]) or [line]
+
+
+def _caller() -> tuple[str | None, list[str]]:
+    """The user's line that is running, and the functions and UDFs that it is inside."""
+    frame: FrameType | None = sys._getframe()
+    names: list[str] = []
+    while frame is not None:
+        if file := _users_file(frame.f_code.co_filename):
+            return f"{file}:{frame.f_lineno}", names
+        names.append(frame.f_code.co_name)
+        if names[-1] == "__call__" and frame.f_code.co_filename.endswith("udf.py"):
+            names.append(frame.f_locals["self"]._name)
+        frame = frame.f_back
+    return None, names
+
+
+@functools.cache
+def _users_file(file: str) -> str | None:
+    if file.startswith((*_LIBRARIES, "<")) or "-packages" in file:
+        return None
+    path = Path(file).resolve()
+    return str(path.relative_to(_STARTED_IN) if path.is_relative_to(_STARTED_IN) else path)
+
+
+_STARTED_IN = Path.cwd()

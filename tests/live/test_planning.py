@@ -1,0 +1,75 @@
+"""Remedies are tried by planning, on a made-up engine whose blockers hide each other."""
+
+from tests.live.fake import FakeSession
+from tests.plans import capture, chain, n
+
+ADD = "spark.comet.expression.Add.enabled"
+JSON = "spark.comet.convert.json.enabled"
+REGEXP = "spark.comet.regexp.allowIncompatible"
+ADD_IS_OFF = f"Expression support is disabled. Set {ADD}=true to enable it."
+REGEXP_DIFFERS = (
+    f"Regexp pattern a is not compatible with Spark. Set {REGEXP}=true to allow it anyway."
+)
+
+
+def json_then(key, reason, works=True):
+    """A filter and a projection on JSON files. The projection also needs the setting `key`."""
+
+    def plans(settings):
+        plan = n("Scan json db.t|[k#1]")
+        if not (works and settings.get(JSON)):
+            plan = chain("Project [regexp_replace(k#1)]", "Filter", plan)
+        else:
+            plan = chain("CometFilter", "CometSparkRowToColumnar", plan)
+            spark = n("Project [regexp_replace(k#1)]", plan, reasons=(reason,))
+            plan = n("CometProject", plan) if settings.get(key) else spark
+        return capture(plan, plan)
+
+    return plans
+
+
+def outcomes(report):
+    return {
+        blocker.subject: (blocker.hidden, [r.planned for r in blocker.remedies if r.settings])
+        for blocker in report.blockers
+    }
+
+
+def test_it_goes_on_to_the_blocker_that_another_hides_and_runs_the_query_once():
+    session = FakeSession(plans=json_then(ADD, ADD_IS_OFF))
+    report = session.audit("SELECT 1")
+    assert outcomes(report) == {"JSON": (False, [True]), ADD: (True, [True])}
+    advised = report.recommendation
+    assert (advised.settings, advised.checked_by) == ({JSON: "true", ADD: "true"}, "planning")
+    assert (advised.spark_before, advised.spark_after) == (3, 1)
+    assert [request for request, _ in session.ran] == ["start", "statement", "plan", "plan"]
+
+
+def test_a_remedy_that_can_change_results_is_tried_and_not_recommended():
+    report = FakeSession(plans=json_then(REGEXP, REGEXP_DIFFERS)).audit("SELECT 1")
+    assert outcomes(report)["regexp_replace"] == (True, [True])
+    assert (report.recommendation.settings, report.recommendation.spark_after) == (
+        {JSON: "true"},
+        2,
+    )
+
+
+def test_a_remedy_that_fails_is_not_advised():
+    report = FakeSession(plans=json_then(ADD, ADD_IS_OFF, works=False)).audit("SELECT 1")
+    assert (outcomes(report), report.recommendation) == ({"JSON": (False, [])}, None)
+    assert report.queries[0].blockers[0].remedies[0].planned is False
+
+
+def test_nothing_is_planned_for_a_native_query_or_for_what_aqe_does_while_it_runs():
+    native = n("CometProject", n("CometNativeScan parquet t"))
+    for session in (FakeSession(plans=lambda _: capture(native, native)), FakeSession()):
+        report = session.audit("SELECT 1")
+        assert [request for request, _ in session.ran] == ["start", "statement"]
+        assert all(r.planned is None for blocker in report.blockers for r in blocker.remedies)
+
+
+def test_prove_runs_the_settings_that_only_help_together():
+    report = FakeSession(plans=json_then(ADD, ADD_IS_OFF)).audit("SELECT 1", prove=True)
+    advised = report.recommendation
+    assert (advised.settings, advised.checked_by) == ({JSON: "true", ADD: "true"}, "running")
+    assert (advised.spark_after, report.blockers[0].remedies[0].proven) == (1, True)
