@@ -4,14 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from aqe_audit.api import assert_native, audit
+    from aqe_audit.api import assert_native, audit, explain, watch
     from aqe_audit.errors import AuditError
     from aqe_audit.report import Report
 
 __version__ = "0.1.0"
-__all__ = ["AuditError", "Report", "assert_native", "audit"]
+__all__ = ["AuditError", "Report", "assert_native", "audit", "explain", "watch"]
 
-_HOMES = {"AuditError": "errors", "Report": "report", "assert_native": "api", "audit": "api"}
+_HOMES = dict.fromkeys(__all__, "api") | {"AuditError": "errors", "Report": "report"}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,20 +1,46 @@
-"""Audit a DataFrame in the caller's own session."""
+"""Audit DataFrames in the caller's own session: in a test, a notebook or a shell."""
 
-import traceback
-from pathlib import Path
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from aqe_audit.errors import AuditError
 from aqe_audit.formats import terminal
 from aqe_audit.gate.judge import judge
 from aqe_audit.gate.policy import Policy
-from aqe_audit.plan import Capture
+from aqe_audit.live.dataframes import only_planned, report_on
+from aqe_audit.live.session.inprocess import OwnSession, Seen
 from aqe_audit.report import Report
 
 if TYPE_CHECKING:
-    from pyspark.sql import DataFrame
+    from pyspark.sql import DataFrame, SparkSession
+
+
+class ShownReport(Report, frozen=True, kw_only=True):
+    """A Report that shows itself: as text in a shell, and as the HTML report in a notebook."""
+
+    def __repr__(self) -> str:
+        return terminal.render(self)
+
+    def _repr_html_(self) -> str:
+        from aqe_audit.formats.html import render_for_notebook
+
+        return render_for_notebook(self)
+
+
+class Watched:
+    """What `watch` gives. Its `report` is there once the `with` block has ended."""
+
+    def __init__(self) -> None:
+        self._report: Report | None = None
+
+    @property
+    def report(self) -> Report:
+        if self._report is None:
+            raise AuditError("The report is not ready.", "Read it after the `with` block.")
+        return self._report
 
 
 def audit(df: "DataFrame", *, name: str | None = None) -> Report:
@@ -22,15 +48,8 @@ def audit(df: "DataFrame", *, name: str | None = None) -> Report:
 
     A query that throws is reported as `failed`; one without a working engine as `unchecked`.
     """
-    from aqe_audit.live.session.inprocess import audit_dataframe
-
-    if not hasattr(type(df), "sparkSession") or "_jdf" not in vars(df):
-        raise AuditError(
-            "audit() takes a DataFrame of a classic session; Spark Connect hides its plans.",
-            "Use `aqe-audit inspect` on the server's event log.",
-        )
-    blank = Capture(name=name or "query", source=_caller(), named=name is not None)
-    return judge(audit_dataframe(df, blank), Policy())
+    session = _session_of(df)
+    return _judged(report_on(session, [session.run(df, name)]))
 
 
 def assert_native(df: "DataFrame", *, name: str | None = None) -> Report:
@@ -50,8 +69,35 @@ def assert_native(df: "DataFrame", *, name: str | None = None) -> Report:
     return report
 
 
-def _caller() -> str:
-    frame = next(f for f in reversed(traceback.extract_stack()) if f.filename != __file__)
-    path = Path(frame.filename)
-    shown = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
-    return f"{shown}:{frame.lineno}"
+def explain(df: "DataFrame", *, name: str | None = None) -> Report:
+    """Report the DataFrame's blockers and try their remedies, by planning alone."""
+    session = _session_of(df)
+    return _judged(only_planned(report_on(session, [session.explain(df, name)])))
+
+
+@contextmanager
+def watch(spark: "SparkSession") -> Iterator[Watched]:
+    """Audit the queries that the session runs inside the block. Nothing is run again."""
+    session, watched, seen = _own(spark), Watched(), list[Seen]()
+    try:
+        with session.watching(seen):
+            yield watched
+    finally:
+        watched._report = _judged(report_on(session, seen))
+
+
+def _session_of(df: Any) -> OwnSession:
+    return _own(df.sparkSession if hasattr(type(df), "sparkSession") else None)
+
+
+def _own(spark: Any) -> OwnSession:
+    if "_jsparkSession" not in getattr(spark, "__dict__", ()):
+        raise AuditError(
+            "This needs a classic SparkSession or its DataFrame; Spark Connect hides its plans.",
+            "Use `aqe-audit inspect` on the server's event log.",
+        )
+    return OwnSession(spark)
+
+
+def _judged(report: Report) -> Report:
+    return ShownReport(**asdict(judge(report, Policy())))

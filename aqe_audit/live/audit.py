@@ -14,7 +14,7 @@ from aqe_audit.live.runner import Runner
 from aqe_audit.live.session.session import Session
 from aqe_audit.live.workload.files import Statement
 from aqe_audit.live.workload.history import first_unrepeatable
-from aqe_audit.report import Entry, Report
+from aqe_audit.report import Report
 
 
 def audit_workload(
@@ -48,25 +48,12 @@ def audit(
             proofs = prove.try_with_restarts(session, proofs, runner.steps, options.time, progress)
             planned, total = planning.remedies_of(plans), len(runner.audited)
             recommended = recommend(session, proofs, planned, runner.steps, total, progress)
-    report = runner.report()
-    plan_of = {id(each.audited.entry): each for each in plans}
-    proof_of = {id(each.audited.entry): each for each in proofs}
-
-    def with_outcomes(entry: Entry) -> Entry:
-        planned, proof = plan_of.get(id(entry)), proof_of.get(id(entry))
-        entry = planning.with_outcomes(entry, planned) if planned else entry
-        if proof or not options.proves:
-            return outcomes.with_proof(entry, proof, session.secrets) if proof else entry
-        return outcomes.without_proof(entry, planned.audited.why_not if planned else None)
-
-    recommendation = recommended.recommendation
-    if not (recommendation or recommended.rejected):
-        recommendation = planning.recommend(plans, report.queries, session.initial_settings)
-    return summarise(
-        replace(
-            report,
-            queries=tuple(map(with_outcomes, report.queries)),
-            notes=(*report.notes, *recommended.rejected),
-            recommendation=recommendation,
-        )
-    )
+    ran = runner.report()
+    report = planning.with_results(ran, plans, session.initial_settings)
+    if options.proves:
+        entries = zip(ran.queries, report.queries, strict=True)
+        proven = outcomes.with_proofs(entries, proofs, runner.audited, session.secrets)
+        report = replace(report, queries=proven, notes=(*report.notes, *recommended.rejected))
+    if recommended.recommendation or recommended.rejected:
+        report = replace(report, recommendation=recommended.recommendation)
+    return summarise(report)

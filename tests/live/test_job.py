@@ -7,13 +7,16 @@ import pytest
 
 from aqe_audit.gate.judge import judge
 from aqe_audit.gate.policy import Policy
+from aqe_audit.live.job import audit_job
 from aqe_audit.live.job_report import JobEvents
+from aqe_audit.live.options import Options, silent
 from aqe_audit.live.problems import Problems
 from aqe_audit.live.session import launch
 from aqe_audit.live.session.replies import JobEnded, QueryEnded, SessionStarted
 from aqe_audit.plan.info import PlanInfo
 from aqe_audit.redaction import Secrets
 from tests.live.builds import build
+from tests.live.fake import FakeSession
 from tests.sources import logs
 
 NATIVE = logs.node("CometFilter", logs.node(logs.SCAN), metrics=[7])
@@ -85,3 +88,54 @@ def test_a_crash_keeps_what_had_run_and_hides_secrets():
 def test_an_engine_that_the_job_switches_off_later_passes_nothing():
     report = audit(QueryEnded(plan(NATIVE), settings={"spark.comet.enabled": "false"}))
     assert (report.gate.exit_code, report.queries[0].verdict) == (2, "unchecked")
+
+
+class FakeJob(FakeSession):
+    """A job that ran these queries, of which the worker kept each under its own number."""
+
+    def __init__(self, *descriptions, changed=(), contexts=None):
+        super().__init__()
+        self.path, self.logs, self._changed = Path("job.py"), Path("logs"), changed
+        self._events, logged = [], []
+        for number, description in enumerate(descriptions):
+            info = logs.node("SortMergeJoin", logs.node(logs.SCAN), metrics=[number])
+            logged += logs.query(number, description, info, info)
+            settings = launch.engine_settings(self.build)
+            context = contexts[number] if contexts else ""
+            self._events.append(SessionStarted(settings, probe=plan(NATIVE), context=context))
+            self._events.append(QueryEnded(plan(info), kept=number))
+        logs.write(self.logs / "app", logs.log(logged))
+
+    def events(self):
+        yield from (*self._events, JobEnded(settings=self.settings))
+
+    def changed_input(self, query):
+        return "file:/data" if query.kept in self._changed else None
+
+    def _note(self, query):
+        self.ran.append(query.kept)
+
+    def audit(self, **options):
+        return audit_job(self, Options(**options), silent)
+
+
+def test_a_loop_is_one_entry_and_one_experiment():
+    job = FakeJob(*["count at job.py:3"] * 200)
+    report = job.audit(stress=True)
+    assert [(entry.count, entry.stress) for entry in report.queries][:2] == [
+        (200, None),
+        (1, "sort-merge"),
+    ]
+    assert sum(isinstance(each, int) for each in job.ran) == 3
+
+
+def test_queries_that_cannot_run_again_are_named_with_the_reason():
+    batch = "clicks\nid = 0b1c-22\nrunId = 9f-11\nbatch = 41"
+    job = FakeJob("old", "changed", batch, "fine", changed=[1], contexts="abbb")
+    report = job.audit(stress=True, cold_warm=True, prove=True)
+    assert {each for each in job.ran if isinstance(each, int)} == {3}
+    assert report.notes == (
+        "Not run again, because the job replaced its SparkContext afterwards: old.",
+        "Not run again, because the job changed file:/data afterwards: changed.",
+        "Not run again, because it is part of a stream: stream clicks.",
+    )

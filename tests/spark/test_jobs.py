@@ -43,6 +43,7 @@ spark.sql(
 spark.sparkContext.setJobDescription("total")
 assert spark.sql("SELECT sum(n) FROM lake.db.t").first()[0] == 10
 spark.stop()
+sys.exit(0)
 """
 
 
@@ -50,6 +51,7 @@ spark.stop()
 def job(shared_program):
     shared_program.write("job.py", JOB)
     flags = ("--packages", ICEBERG, "--master=local[1]", "--baseline=b.json", "--update-baseline")
+    flags += ("--cold-warm",)
     done = shared_program(
         "run", "job.py", *OLD, *flags, "--format=json", "--", "1971-01-01", "1971-01-02"
     )
@@ -69,9 +71,15 @@ def test_a_job_is_audited_unmodified(job):
 def test_its_queries_are_known_again_on_other_lines_and_with_other_literals(job):
     runs = Counter()
     for query in job["queries"]:
-        if query["kind"] == "query" and query["name"] not in ("sql", "upsert", "total"):
+        if query["kind"] == "query" and query["name"].split()[0] in ACTIONS and not query["phase"]:
             runs[query["identity"]] += query["count"]
     assert list(runs.values()) == [2] * 5
+
+
+def test_only_queries_whose_input_is_unchanged_run_again(job):
+    cold = [query["name"] for query in job["queries"] if query["phase"] == "cold"]
+    assert cold[:3] == ["collect at job.py:15", "count at job.py:16", "show at job.py:17"]
+    assert "Not run again, because the job changed lake.db.t afterwards: upsert." in job["notes"]
 
 
 def test_a_job_reads_and_merges_an_iceberg_table(job):
@@ -102,8 +110,8 @@ def test_the_api_through_the_pytest_fixture(program):
     program.write(
         "test_mine.py",
         """\
-import pytest
-from aqe_audit import assert_native, audit
+import pyspark.sql.functions, pytest, sys
+from aqe_audit import assert_native, audit, explain, watch
 
 def test_plans(native_spark):
     t = native_spark.range(0, 1000, 1, 2).selectExpr("id", "id % 10 AS k").cache()
@@ -120,6 +128,32 @@ def test_a_write_is_not_repeated(native_spark):
         assert_native(native_spark.sql("INSERT INTO sink VALUES (1)"))
     assert native_spark.table("sink").count() == 1
 
+def test_explain_runs_nothing_and_passes_nothing(native_spark, tmp_path):
+    (tmp_path / "t.json").write_text("not JSON, which only reading it would show")
+    rows = native_spark.read.schema("k long").option("mode", "FAILFAST").json(str(tmp_path))
+    report = explain(rows.where("k > 1"))
+    (blocker,) = report.blockers
+    assert (blocker.subject, blocker.remedies[0].planned) == ("JSON", True)
+    assert (report.passed, report.queries[0].verdict) == (False, "unchecked")
+    assert "JSON scan" in repr(report) and "JSON scan" in report._repr_html_()
+
+def test_watch_hears_only_its_block_and_runs_nothing_again(native_spark):
+    calls = native_spark.sparkContext.accumulator(0)
+    shout = pyspark.sql.functions.udf(lambda k: calls.add(1))
+    listeners = native_spark._jsparkSession.listenerManager().listListeners
+    before = len(listeners())
+    with watch(native_spark) as seen:
+        rows = native_spark.range(0, 5, 1, 1).select(shout("id"))
+        for _ in range(2):
+            rows.write.format("noop").mode("append").save()
+        native_spark.sql("SET a = b").collect()
+    native_spark.range(3).count()
+    line = sys._getframe().f_lineno
+    (query,) = seen.report.queries
+    assert (query.source, query.count, calls.value) == (f"test_mine.py:{line - 3}", 2, 10)
+    assert seen.report.blockers[0].where == (f"test_mine.py:{line - 5}",)
+    assert len(listeners()) == before
+
 def test_an_engine_that_is_off_passes_nothing(native_spark):
     native_spark.conf.set("spark.comet.enabled", "false")
     with pytest.raises(AssertionError, match="unchecked: Comet is switched off"):
@@ -127,5 +161,5 @@ def test_an_engine_that_is_off_passes_nothing(native_spark):
 """,
     )
     done = program("-q", "--basetemp=base", "-p", "no:cacheprovider", module="pytest")
-    assert "3 passed" in done.stdout, done.stdout
+    assert "5 passed" in done.stdout, done.stdout
     program.wait_until_quiet()

@@ -50,6 +50,15 @@ def document(outcome: str, top: Markup, *main: Content) -> str:
     return f"<!DOCTYPE html>\n{tag('html', head, body, lang='en')}\n"
 
 
+def render_for_notebook(report: Report) -> str:
+    """In a frame, so that the page's styles and the notebook's leave each other alone."""
+    style = "width: 100%; height: 40rem; border: 0; resize: vertical"
+    frame = Markup(
+        '<iframe title="aqe-audit" sandbox="allow-scripts" style="{}" srcdoc="{}"></iframe>'
+    )
+    return str(frame.format(style, str(render(report))))
+
+
 def _asset(name: str) -> Markup:
     return Markup(files(__package__).joinpath(name).read_text(encoding="utf-8"))
 

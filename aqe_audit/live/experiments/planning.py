@@ -3,17 +3,24 @@
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from msgspec.structs import replace
 
 from aqe_audit.analysis import audit_capture
+from aqe_audit.engines import ENGINES
 from aqe_audit.live.experiments.trial import Key, ends, key_of, settings_of
-from aqe_audit.live.session.session import Query, Session, SparkError
+from aqe_audit.live.session.session import Query, SparkError
 from aqe_audit.live.workload.history import Audited
-from aqe_audit.report import Blocker, Entry, Recommendation, Remedy
+from aqe_audit.plan import Capture
+from aqe_audit.report import Blocker, Entry, Recommendation, Remedy, Report
 from aqe_audit.wording import counted, listed
 
 Pick = tuple[Blocker, Remedy]
+
+
+class Planner(Protocol):
+    def plan(self, query: Query) -> Capture | None: ...
 
 
 @dataclass
@@ -30,11 +37,11 @@ class Planned:
     """Blockers that only show once others are gone."""
 
 
-def try_by_planning(session: Session, audited: Audited) -> Planned:
+def try_by_planning(session: Planner, audited: Audited) -> Planned:
     """One blocker hides the next, so it goes on until no blocker has a remedy left to try."""
     planned, entry = Planned(audited), audited.entry
     query = audited.query or audited.to_plan
-    if query is None or not entry.complete or entry.stress or not session.build.engine:
+    if query is None or not entry.complete or entry.stress:
         return planned
     fallen = [row for row in entry.plans.final if row.mark == "fell"]
     # What AQE does while a query runs cannot be seen by planning it.
@@ -89,8 +96,8 @@ def _next_picks(
     return picks
 
 
-def _plan(session: Session, query: Query, entry: Entry, remedies: Sequence[Remedy]) -> Entry:
-    settings, engine = settings_of(remedies), session.build.engine
+def _plan(session: Planner, query: Query, entry: Entry, remedies: Sequence[Remedy]) -> Entry:
+    settings, engine = settings_of(remedies), ENGINES.get(entry.environment.engine or "")
     if engine and any(row.family == "cache-stage" for row in entry.plans.final):
         settings = {k: v for k, v in settings.items() if k not in engine.stage_settings}
     capture = session.plan(query.under(settings))
@@ -99,7 +106,15 @@ def _plan(session: Session, query: Query, entry: Entry, remedies: Sequence[Remed
     return audit_capture(capture)
 
 
-def with_outcomes(entry: Entry, planned: Planned) -> Entry:
+def with_results(report: Report, results: Sequence[Planned], defaults: Mapping[str, str]) -> Report:
+    """`defaults` are the settings that the session started with."""
+    planned = {id(each.audited.entry): each for each in results}
+    entries = (_with_outcomes(e, planned[id(e)]) if id(e) in planned else e for e in report.queries)
+    recommendation = _recommend(results, report.queries, defaults)
+    return replace(report, queries=tuple(entries), recommendation=recommendation)
+
+
+def _with_outcomes(entry: Entry, planned: Planned) -> Entry:
     def marked(blocker: Blocker) -> Blocker:
         outcomes = (
             planned.outcomes.get((blocker.key, key_of(r.settings))) for r in blocker.remedies
@@ -116,10 +131,9 @@ def remedies_of(results: Iterable[Planned]) -> list[Remedy]:
     return list(distinct.values())
 
 
-def recommend(
+def _recommend(
     results: Sequence[Planned], entries: Sequence[Entry], defaults: Mapping[str, str]
 ) -> Recommendation | None:
-    """`defaults` are the settings that the session started with."""
     if not (remedies := remedies_of(results)):
         return None
     settings = settings_of(remedies)

@@ -2,28 +2,44 @@
 
 import os
 import tempfile
-import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
+from time import perf_counter
 from typing import Any
 from unittest.mock import patch
 
 import msgspec
 from msgspec.structs import replace
 
-from aqe_audit.analysis import Collector, shown_engine, summarise
-from aqe_audit.engines import NO_ENGINE, engine_from_settings
+from aqe_audit.analysis import shown_engine
+from aqe_audit.engines import Engine, engine_from_settings
 from aqe_audit.errors import AuditError
 from aqe_audit.live.builds import resolve
 from aqe_audit.live.options import Options, silent
 from aqe_audit.live.session import checks, launch
-from aqe_audit.live.session.replies import Description, QueryRun, to_captures
+from aqe_audit.live.session.replies import (
+    Description,
+    Execution,
+    QueryEnded,
+    QueryRun,
+    to_captures,
+    with_plans,
+)
+from aqe_audit.live.session.session import Query, SparkError
 from aqe_audit.live.worker import embedded
 from aqe_audit.live.worker.driver import Driver
+from aqe_audit.live.worker.joblines import caller
+from aqe_audit.live.worker.jvm import error_message
+from aqe_audit.live.worker.watch import watching
 from aqe_audit.plan import Capture, Environment
 from aqe_audit.plan.info import PlanInfo
 from aqe_audit.redaction import Secrets
-from aqe_audit.report import Report
-from aqe_audit.sources.eventlog.kinds import has_no_plan
+from aqe_audit.sources.eventlog.kinds import has_no_plan, is_users_query
+from aqe_audit.sources.eventlog.naming import short_name
+
+Seen = tuple[Capture, Query | None]
 
 _ALREADY_RAN = (
     "This DataFrame holds only the result of a command, which Spark has already run. "
@@ -53,29 +69,95 @@ def start_session(options: Options, scratch: Path) -> Any:
     return spark
 
 
-def audit_dataframe(df: Any, blank: Capture) -> Report:
-    spark, secrets = df.sparkSession, Secrets()
-    settings = Driver(spark, None).settings()
-    secrets.learn(settings)
-    engine, version = engine_from_settings(settings) or (None, None)
-    driver = Driver(spark, launch.worker_engine(engine, version))
-    name = engine.name if engine else None
-    blank = replace(blank, environment=Environment(spark.version, name, version), settings=settings)
-    # Not its analysed plan: that of `spark.sql("INSERT ...")` is the write itself.
-    answer = driver.capture_plan(df._jdf.logicalPlan(), blank.name, None, time.perf_counter())
-    run = msgspec.convert(answer, QueryRun)
-    (capture,) = to_captures(run, blank, secrets)
-    if any(each.plan and has_no_plan(each.plan) for each in run.executions):
-        capture = checks.unchecked(capture, AuditError(_ALREADY_RAN))
-    elif engine is None:
-        capture = replace(capture, note=capture.note or "This session loads no native engine.")
-    elif capture.final is not None:
-        why = checks.switched_off(engine, settings)
-        if why is None and shown_engine(capture) is None:
-            with tempfile.TemporaryDirectory() as scratch:
-                probe = msgspec.convert(driver.probe(scratch), PlanInfo)
-            why = checks.inactive(engine, settings, probe)
-        capture = checks.unchecked(capture, why)
-    collector = Collector(name or NO_ENGINE)
-    collector.add(capture)
-    return summarise(Report(queries=collector.entries()))
+class OwnSession:
+    """The user's own session. It is only asked to plan, and to run the DataFrame it is given."""
+
+    def __init__(self, spark: Any) -> None:
+        self.settings = Driver(spark, None).settings()
+        engine, version = engine_from_settings(self.settings) or (None, None)
+        self._engine: Engine | None = engine
+        self.environment = Environment(
+            spark.version, self._engine.name if self._engine else None, version
+        )
+        self._spark, self._table = spark, launch.worker_engine(self._engine, version)
+        self._driver = Driver(spark, self._table)
+        self._secrets = Secrets()
+        self._secrets.learn(self.settings)
+        self._plans: list[Any] = []
+
+    def run(self, df: Any, name: str | None) -> Seen:
+        query = self._query_of(df, name)
+        answer = self._driver.capture_plan(self._plans[-1], query.blank.name, None, perf_counter())
+        run = msgspec.convert(answer, QueryRun)
+        (capture,) = to_captures(run, query.blank, self._secrets)
+        return self._checked(capture, run.executions[0]), query
+
+    def explain(self, df: Any, name: str | None) -> Seen:
+        query = self._query_of(df, name)
+        planned = self._planned(query)
+        return self._checked(with_plans(query.blank, planned, self._secrets), planned), query
+
+    @contextmanager
+    def watching(self, seen: list[Seen]) -> Iterator[None]:
+        """When the block has ended, `seen` holds its queries."""
+        heard: list[dict[str, Any]] = []
+        try:
+            with watching(self._spark, self._table) as heard:
+                yield
+        finally:
+            seen += filter(None, map(self._from_listener, heard))
+
+    def plan(self, query: Query) -> Capture:
+        settings = {**self.settings, **{k: v for k, v in query.settings.items() if v is not None}}
+        blank = replace(query.blank, settings=settings)
+        return with_plans(blank, self._planned(query), self._secrets)
+
+    def _planned(self, query: Query) -> Execution:
+        try:
+            answer = self._driver.replan(self._plans[query.kept or 0], query.settings)
+        except Exception as error:
+            raise SparkError(self._secrets.hide(error_message(error))) from error
+        return msgspec.convert(answer, Execution)
+
+    def _query_of(self, df: Any, name: str | None) -> Query:
+        # Not its analysed plan: that of `spark.sql("INSERT ...")` is the write itself.
+        return self._query(df._jdf.logicalPlan(), name or "query", caller()[0], name is not None)
+
+    def _query(self, plan: Any, name: str, line: str | None, named: bool = False) -> Query:
+        self._plans.append(plan)
+        blank = Capture(
+            name=name,
+            source=line or "<python>",
+            named=named,
+            environment=self.environment,
+            settings=self.settings,
+        )
+        return Query("", blank, kept=len(self._plans) - 1)
+
+    def _from_listener(self, heard: dict[str, Any]) -> Seen | None:
+        plan, line, error = heard.pop("query", None), heard["line"], heard.get("error")
+        ended = msgspec.convert(heard, QueryEnded)
+        self._secrets.learn(ended.settings)
+        if ended.plan and not error and not is_users_query(ended.plan):
+            return None
+        query = self._query(plan, short_name(f"{heard['action']} at <jvm>:0", line), line)
+        blank = replace(query.blank, settings=ended.settings)
+        (capture,) = to_captures(QueryRun([ended], error=error), blank, self._secrets)
+        return self._checked(capture, ended), query if plan else None
+
+    def _checked(self, capture: Capture, execution: Execution) -> Capture:
+        if execution.plan and has_no_plan(execution.plan):
+            return checks.unchecked(capture, AuditError(_ALREADY_RAN))
+        if self._engine is None:
+            return replace(capture, note=capture.note or "This session loads no native engine.")
+        why = checks.switched_off(self._engine, capture.settings or {})
+        if why is None and capture.final is not None and shown_engine(capture) is None:
+            why = self._inactive
+        return checks.unchecked(capture, why)
+
+    @cached_property
+    def _inactive(self) -> AuditError | None:
+        assert self._engine is not None
+        with tempfile.TemporaryDirectory() as scratch:
+            probe = msgspec.convert(self._driver.probe(scratch), PlanInfo)
+        return checks.inactive(self._engine, self.settings, probe)

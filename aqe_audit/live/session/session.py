@@ -29,7 +29,7 @@ from aqe_audit.plan import Capture, Phase
 from aqe_audit.plan.info import PlanInfo
 from aqe_audit.redaction import Secrets
 from aqe_audit.report import Entry
-from aqe_audit.sources.eventlog.kinds import has_no_plan, is_housekeeping
+from aqe_audit.sources.eventlog.kinds import is_users_query
 
 if TYPE_CHECKING:
     from typing_extensions import TypeForm
@@ -139,11 +139,7 @@ class Session:
         run = self._run("write", query)
         self._learn(self._call("settings", dict[str, str]))
         assert run is not None
-        run.executions = [
-            each
-            for each in run.executions
-            if not (each.plan and (has_no_plan(each.plan) or is_housekeeping(each.plan, "", "")))
-        ]
+        run.executions = [e for e in run.executions if not e.plan or is_users_query(e.plan)]
         return to_captures(run, self._blank(query), self.secrets)
 
     def substitute(self, sql: str) -> bool:

@@ -72,8 +72,11 @@ class Caches:
     def query_of(self, cache: Cache) -> Any | None:
         """The cache's plan with a filter that the optimizer removes, so that it is computed."""
         path = [cache.plan]
-        while (below := items(path[-1].children())) and below[0].sameResult(cache.plan):
+        while below := items(path[-1].children()):
             path.append(below[0])
+        # Views and aliases at the top are all the same plan to the cache.
+        last = max(depth for depth, node in enumerate(path) if node.sameResult(cache.plan))
+        path, below = path[: last + 1], path[last + 1 :]
         if not below:
             return None
         catalyst = "org.apache.spark.sql.catalyst"

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -120,7 +120,10 @@ class Driver:
     def plan(self, query: Json, name: str, timeout: float | None) -> Json | None:
         """Its settings only go to a clone of the session."""
         with self._plan_of({**query, "settings": {}}) as plan:
-            return plan and self._plans.planned(plan, query["settings"])
+            return plan and self.replan(plan, query["settings"])
+
+    def replan(self, plan: Any, settings: Mapping[str, Any]) -> Json:
+        return self._plans.planned(plan, settings)
 
     def keep_caches(self, reader: int | None) -> list[int]:
         return self.kept.keep_caches(reader)
@@ -184,7 +187,7 @@ class Driver:
         finally:
             self._caches.refresh()
 
-    def _hear(self, execution: Any) -> None:
+    def _hear(self, execution: Any, *details: Any) -> None:
         if self._heard is not None:
             self._heard.append(execution)
 

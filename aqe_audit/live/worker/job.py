@@ -28,7 +28,7 @@ from pyspark.sql import SparkSession
 
 from .channel import Channel
 from .driver import Driver
-from .joblines import JobLines
+from .joblines import JobLines, is_users_thread
 from .jvm import Jvm, items, wrap
 from .listener import ExecutionListener
 from .plans import PlanReader, shape_of
@@ -82,10 +82,10 @@ class Watcher:
 
     def _call_java(self, call: Callable[..., Any], member: Any, *arguments: Any) -> Any:
         if (context := self._context) is not None:
-            self._lines.tell_spark(context)
-            # A listener's own thread, which is a daemon, would wait for itself.
-            may_wait = self._first and not threading.current_thread().daemon
-            if may_wait and self._first and _CHANGES_THE_SESSION.fullmatch(member.name):
+            if line := self._lines.new_line(context):
+                # Spark logs it with every job that this thread starts.
+                context.setLocalProperty("aqe-audit.line", line)
+            if self._first and _CHANGES_THE_SESSION.fullmatch(member.name) and is_users_thread():
                 self._first[0].drain_events()
         return call(member, *arguments)
 
@@ -175,7 +175,7 @@ class Watcher:
         plans = PlanReader(jvm, engine, self._lines)
         ExecutionListener(jvm, functools.partial(self._report, jvm, plans))
 
-    def _report(self, jvm: Jvm, plans: PlanReader, execution: Any) -> None:
+    def _report(self, jvm: Jvm, plans: PlanReader, execution: Any, *details: Any) -> None:
         if self._context is None or self._first is None:
             return
         ended = {"type": "QueryEnded", "settings": jvm.settings(), **plans.read(execution)}

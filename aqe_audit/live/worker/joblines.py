@@ -8,7 +8,7 @@ import sys
 import sysconfig
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -19,15 +19,14 @@ import pyspark
 from .jvm import trees_of, wrap
 from .lines import Lines, Site
 
-LINE_PROPERTY = "aqe-audit.line"
-
+_STARTED_IN = Path.cwd()
 _LIBRARIES = tuple(
-    str(folder)
+    f"{folder}/"
     for folder in (
         sysconfig.get_path("stdlib"),
         Path(pyspark.__file__).parent,
         Path(py4j.__file__).parent,
-        Path(__file__).parent,
+        Path(__file__).parents[2],
     )
 )
 _CLASSIC = "pyspark.sql" if pyspark.__version__.startswith("3.") else "pyspark.sql.classic"
@@ -43,23 +42,29 @@ class JobLines(Lines):
         self._marks: dict[Mark, int] = {}
         self._thread = threading.local()
 
-    def install(self) -> None:
+    def install(self) -> ExitStack:
+        """Closing the result undoes it."""
         frame = importlib.import_module(f"{_CLASSIC}.dataframe").DataFrame
-        wrap(importlib.import_module(f"{_CLASSIC}.column").Column, "__init__", self._new_column)
-        wrap(frame, "__init__", functools.partial(self._marking, False))
-        for method in ("cache", "persist"):
-            wrap(frame, method, functools.partial(self._marking, True))
+        column = importlib.import_module(f"{_CLASSIC}.column").Column
+        undo = ExitStack()
+        undo.callback(wrap(column, "__init__", self._new_column))
+        for method in ("__init__", "cache", "persist"):
+            undo.callback(
+                wrap(frame, method, functools.partial(self._marking, method != "__init__"))
+            )
+        return undo
 
-    def tell_spark(self, context: Any) -> None:
-        """Before a call into the JVM: Spark logs this property with every job that it starts."""
-        line = (context, _caller()[0])
-        if line[1] and line != getattr(self._thread, "line", None):
-            self._thread.line = line
-            context.setLocalProperty(LINE_PROPERTY, line[1])
+    def new_line(self, context: Any = None) -> str | None:
+        """The user's line that is running, unless this thread has just been told of it."""
+        line = caller()[0]
+        if line is None or (id(context), line) == getattr(self._thread, "line", None):
+            return None
+        self._thread.line = id(context), line
+        return line
 
     def _new_column(self, init: Callable[..., None], *arguments: Any) -> None:
         init(*arguments)
-        line, names = _caller()
+        line, names = caller()
         if line:
             vars(self._thread).setdefault("calls", set()).update((name, line) for name in names)
 
@@ -67,7 +72,7 @@ class JobLines(Lines):
         self, is_cached: bool, method: Callable[..., Any], frame: Any, *rest: Any, **named: Any
     ) -> Any:
         result = method(frame, *rest, **named)
-        if line := _caller()[0]:
+        if line := caller()[0]:
             mark = (line, frozenset(vars(self._thread).pop("calls", ())))
             number = self._marks.setdefault(mark, len(self._marks))
             # Spark 4 analyses some DataFrames only once they are part of another.
@@ -87,7 +92,7 @@ class JobLines(Lines):
         return sorted(at for name, at in calls if is_call and name in site["names"]) or [line]
 
 
-def _caller() -> tuple[str | None, list[str]]:
+def caller() -> tuple[str | None, list[str]]:
     """The user's line that is running, and the functions and UDFs that it is inside."""
     frame: FrameType | None = sys._getframe()
     names: list[str] = []
@@ -101,12 +106,19 @@ def _caller() -> tuple[str | None, list[str]]:
     return None, names
 
 
+def is_users_thread() -> bool:
+    """py4j calls listeners on daemon threads, where waiting for Spark's events would not end."""
+    return not threading.current_thread().daemon
+
+
 @functools.cache
 def _users_file(file: str) -> str | None:
+    shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
+    if cell := shell and getattr(shell.compile, "format_code_name", lambda _: None)(file):
+        return str(cell[1])
+    if file.startswith(("<stdin", "<python-input")):
+        return file
     if file.startswith((*_LIBRARIES, "<")) or "-packages" in file:
         return None
     path = Path(file).resolve()
     return str(path.relative_to(_STARTED_IN) if path.is_relative_to(_STARTED_IN) else path)
-
-
-_STARTED_IN = Path.cwd()

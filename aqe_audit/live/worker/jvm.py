@@ -161,8 +161,8 @@ def _compiled(view: Any) -> Any:
     return compiler.getClassLoader().loadClass("Trees").newInstance()
 
 
-def wrap(owner: type, name: str, wrapper: Callable[..., Any]) -> None:
-    """Replace a method by `wrapper`, which gets the original as its first argument."""
+def wrap(owner: type, name: str, wrapper: Callable[..., Any]) -> Callable[[], None]:
+    """Replace a method by `wrapper`, which gets the original first. Returns how to undo that."""
     original = getattr(owner, name)
 
     @functools.wraps(original)
@@ -170,6 +170,7 @@ def wrap(owner: type, name: str, wrapper: Callable[..., Any]) -> None:
         return wrapper(original, *arguments, **keywords)
 
     setattr(owner, name, wrapped)
+    return lambda: setattr(owner, name, original)
 
 
 def items(seq: Any) -> list[Any]:
@@ -184,9 +185,11 @@ def failure(error: Exception) -> dict[str, Any]:
     return {"error": error_message(error), "timed_out": isinstance(error, TimeoutError)}
 
 
-def error_message(error: BaseException) -> str:
+def error_message(error: Any) -> str:
     """Spark's own words, without the stack trace, the SQL or the plan that follow them."""
-    java = getattr(error, "java_exception", None) or getattr(error, "_origin", None)
+    java = error
+    if isinstance(error, BaseException):
+        java = getattr(error, "java_exception", None) or getattr(error, "_origin", None)
     if java is None:
         return _first_lines(str(error)) or type(error).__name__
     while java.getCause() is not None and _only_wraps(java):
