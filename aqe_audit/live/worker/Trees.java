@@ -14,6 +14,8 @@ import org.apache.spark.sql.execution.SparkPlan;
 import org.apache.spark.sql.execution.adaptive.*;
 import org.apache.spark.sql.execution.columnar.InMemoryTableScanExec;
 import org.apache.spark.sql.execution.metric.SQLMetric;
+import org.apache.spark.sql.util.ExecutionListenerManager;
+import org.apache.spark.sql.util.QueryExecutionListener;
 
 public class Trees {
   // By identity. A tag would do too, but Spark treats a node with tags differently.
@@ -174,6 +176,16 @@ public class Trees {
       last = Math.max(last, Math.max(beneath, status.getModificationTime()));
     }
     return last;
+  }
+
+  /** py4j wraps a Python listener anew at each call, so the one to remove is kept in a list. */
+  public List register(ExecutionListenerManager manager, QueryExecutionListener listener) {
+    manager.register(listener);
+    return Collections.singletonList(listener);
+  }
+
+  public void unregister(ExecutionListenerManager manager, List registered) {
+    manager.unregister((QueryExecutionListener) registered.get(0));
   }
 
   private static List parts(TreeNode node) {

@@ -16,15 +16,11 @@ class ExecutionListener:
     def __init__(self, jvm: Jvm, on_end: Callable[[Any, str, Any], None]) -> None:
         self._on_end = on_end
         ensure_callback_server_started(jvm.spark.sparkContext._gateway)  # type: ignore[no-untyped-call]
-        self._manager, self._arrays = jvm.session.listenerManager(), jvm.static("java.util.Arrays")
-        self._manager.register(self)
-        # py4j makes a new proxy at each call, so the registered one has to stay on the Java side.
-        listeners = self._manager.listListeners()
-        self._proxy = self._arrays.copyOfRange(listeners, len(listeners) - 1, len(listeners))
+        self._trees, self._manager = jvm.trees, jvm.session.listenerManager()
+        self._registered = self._trees.register(self._manager, self)
 
     def remove(self) -> None:
-        methods = self._manager.getClass().getMethods()
-        next(m for m in methods if m.getName() == "unregister").invoke(self._manager, self._proxy)
+        self._trees.unregister(self._manager, self._registered)
 
     def onSuccess(self, action: str, execution: Any, nanoseconds: int) -> None:
         self._on_end(execution, action, None)
