@@ -1,5 +1,6 @@
 """The `native_spark` fixture. Nothing else is imported until a test asks for it."""
 
+import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -7,6 +8,13 @@ import pytest
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
+
+
+def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
+    """`exec` offers its plugin through PYTHONPATH, which the command may have replaced."""
+    folder = os.environ.get("AQE_AUDIT_EXEC")
+    if folder and folder not in os.environ.get("PYTHONPATH", ""):
+        pluginmanager.import_plugin("aqe_audit.live.command.pytest_times")
 
 
 @pytest.fixture(scope="session")

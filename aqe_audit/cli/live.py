@@ -19,6 +19,7 @@ from aqe_audit.live.audit import audit_workload
 from aqe_audit.live.builds import Build, NoBuildForPlatformError, resolve
 from aqe_audit.live.builds.cache import cache_folder
 from aqe_audit.live.builds.python import users_python
+from aqe_audit.live.command import audit_command
 from aqe_audit.live.job import audit_job
 from aqe_audit.live.matrix import run_matrix
 from aqe_audit.live.options import Options, Target
@@ -52,6 +53,17 @@ def run(flags: Flags) -> int:
     except AuditError as error:
         report = failed(error)
     return gate.finish(gate.judged(report, inline))
+
+
+def execute(command: Sequence[str], flags: Flags) -> int:
+    settings = settings_from(flags)
+    gate = Gate(settings, flags)
+    try:
+        # No spinner: the command prints to the same stream.
+        report = audit_command(command, settings, say)
+    except AuditError as error:
+        report = failed(error)
+    return gate.finish(gate.judged(report))
 
 
 def demo(flags: Flags) -> int:

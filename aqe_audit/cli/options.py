@@ -63,6 +63,11 @@ def _list(name: str, metavar: str, text: str) -> Callable[[F], F]:
     return click.option(name, multiple=True, metavar=metavar, callback=_commas, help=text)
 
 
+def timeout_option(text: str) -> Callable[[F], F]:
+    seconds = _Range(0, 1e6, min_open=True)
+    return click.option("--timeout", type=seconds, metavar="SECONDS", help=text)
+
+
 debug_option = click.option(
     "--debug",
     is_flag=True,
@@ -110,12 +115,7 @@ workload_options = _together(
     ),
     _list("--cache", "NAME", "Cache a table before the workload."),
     _flag("--no-write", "Audit the query beneath each write, and write nothing."),
-    click.option(
-        "--timeout",
-        type=_Range(0, 1e6, min_open=True),
-        metavar="SECONDS",
-        help="The limit for each statement, or for an entire job.",
-    ),
+    timeout_option("The limit for each statement, or for an entire job."),
 )
 repeat_options = _together(
     _flag("--cold-warm", "Run each query that reads a cache on empty and on filled caches."),

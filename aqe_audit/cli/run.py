@@ -28,6 +28,26 @@ def run(ctx: click.Context, /, **flags: Any) -> None:
     ctx.exit(live.run(flags))
 
 
+@click.command("exec", context_settings={"allow_interspersed_args": False})
+@click.argument("command", nargs=-1, required=True, metavar="-- COMMAND...")
+@options.build_options
+@options.spark_options
+@options.timeout_option("The limit for the entire command.")
+@options.gate_options
+@options.output_options()
+@options.common_options
+@click.pass_context
+def execute(ctx: click.Context, /, command: tuple[str, ...], **flags: Any) -> None:
+    """Run any command once, and audit each Spark application that it starts.
+
+    COMMAND is spark-submit app.jar, pytest, dbt run, mvn test or a shell script. Its writes
+    really happen, and its output goes to standard error.
+    """
+    from aqe_audit.cli import live
+
+    ctx.exit(live.execute(command, flags))
+
+
 @click.command()
 @options.build_options
 @options.spark_options

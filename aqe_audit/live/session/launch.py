@@ -56,14 +56,20 @@ def spark_settings(build: Build, scratch: Path, speed_ups: Sequence[str] = ()) -
     }
     if not Path("metastore_db").exists():
         ours["spark.sql.warehouse.dir"] = str(scratch / "warehouse")
-    if build.settings.get("spark.jars.packages"):
-        ours["spark.jars.ivy"] = str(cache_folder() / "ivy")
-        if build.options.repository or build.options.offline:
-            mirror = scratch / "ivysettings.xml"
-            repository = None if build.options.offline else build.options.repository
-            mirror.write_text(ivy_settings(repository), encoding="utf-8")
-            ours["spark.jars.ivySettings"] = str(mirror)
-    return merge(ours, engine_settings(build), build.settings)
+    return merge(ours, ivy(build, scratch), engine_settings(build), build.settings)
+
+
+def ivy(build: Build, scratch: Path) -> dict[str, str]:
+    """Where Spark resolves its packages from, and keeps them."""
+    if not build.settings.get("spark.jars.packages"):
+        return {}
+    settings = {"spark.jars.ivy": str(cache_folder() / "ivy")}
+    if build.options.repository or build.options.offline:
+        mirror = scratch / "ivysettings.xml"
+        repository = None if build.options.offline else build.options.repository
+        mirror.write_text(ivy_settings(repository), encoding="utf-8")
+        settings["spark.jars.ivySettings"] = str(mirror)
+    return settings
 
 
 def on_loopback(build: Build, settings: dict[str, str]) -> dict[str, str]:

@@ -1,0 +1,99 @@
+"""Audit any command: run it once, and read the event logs of the applications that it starts.
+
+spark-submit gets the engine from a copy of the user's spark-defaults.conf. A Java agent (java/)
+gives it to every other JVM, and sees each application start whatever its settings are.
+"""
+
+import dataclasses
+import os
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from aqe_audit.errors import AuditError
+from aqe_audit.live.builds import Build
+from aqe_audit.live.builds.properties import user_settings
+from aqe_audit.live.builds.resolve import resolve_on
+from aqe_audit.live.command.applications import Applications
+from aqe_audit.live.command.detection import commands_spark, with_submit_flags
+from aqe_audit.live.command.environment import variables_for
+from aqe_audit.live.command.process import Command
+from aqe_audit.live.command.records import read_applications
+from aqe_audit.live.options import Options, Progress
+from aqe_audit.live.problems import Problems
+from aqe_audit.report import Report
+
+__all__ = ["audit_command"]
+
+
+def audit_command(words: Sequence[str], options: Options, progress: Progress) -> Report:
+    _refuse_what_cannot_run(words, options)
+    program, problems = Path(words[0]).name, Problems()
+    build = _build_for(words, options, progress)
+    with tempfile.TemporaryDirectory(prefix="aqe-audit-", ignore_cleanup_errors=True) as folder:
+        scratch = Path(folder).resolve()
+        command = Command(words, variables_for(build, scratch, replaces_spark=bool(build.note)))
+        progress(f"Running {program} on {build}")
+        with problems.collecting():
+            try:
+                _run(command, program, options.timeout, scratch)
+            finally:
+                command.stop()
+        report = Applications(program, build, scratch, problems).report()
+    return replace(report, notes=(*filter(None, [build.note]), *report.notes))
+
+
+def _refuse_what_cannot_run(words: Sequence[str], options: Options) -> None:
+    if os.name != "posix":
+        raise AuditError("Live runs need Linux or macOS.", "Use WSL, or `aqe-audit inspect`.")
+    if options.no_write:
+        raise AuditError(
+            "The settings file has no-write, which cannot prevent a command's writes.",
+            "Point the command at test data, and give it other settings with --config.",
+        )
+    if shutil.which(words[0]) is None:
+        raise AuditError(
+            f"{words[0]} was not found, or is not executable.",
+            "Check the command after `--`. For shell syntax, write: -- sh -c 'COMMAND'",
+        )
+
+
+def _build_for(words: Sequence[str], options: Options, progress: Progress) -> Build:
+    """It has a note if it is not on the Spark that the command would have found."""
+    options = replace(options, jars=_absolute(options.jars), py_files=_absolute(options.py_files))
+    own = commands_spark(words, options)
+    build = resolve_on(own, with_submit_flags(words, options), progress)
+    note = None
+    if own is None or own.home != build.spark.home:
+        found = f"Spark {own.version}" if own else "no Spark"
+        note = (
+            f"--spark pointed SPARK_HOME, PATH and PYTHONPATH at Spark {build.spark.version}. "
+            f"Without it, {found} is found."
+        )
+    # spark-submit applies the command's own flags itself.
+    settings = user_settings(options, build.spark.home)
+    return dataclasses.replace(build, options=options, settings=settings, note=note)
+
+
+def _absolute(paths: Sequence[str]) -> tuple[str, ...]:
+    """The command may change its folder."""
+    return tuple(path if ":/" in path else str(Path(path).absolute()) for path in paths)
+
+
+def _run(command: Command, program: str, timeout: float | None, scratch: Path) -> None:
+    def any_is_open() -> bool:
+        return any(each.started and not each.ended for each in read_applications(scratch))
+
+    code = command.run(timeout)
+    ended = command.wait_for_spark(any_is_open)
+    if code:
+        how = f"exited with {code}" if code > 0 else f"was killed by signal {-code}"
+        raise AuditError(f"{program} {how}.", "Its own output is above. The report holds what ran.")
+    if not ended:
+        raise AuditError(
+            f"{program} exited and left a Spark application running, which was stopped.",
+            "Make the command wait for its applications. In a shell script, add `wait`.",
+        )

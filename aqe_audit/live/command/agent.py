@@ -1,0 +1,55 @@
+"""Compile the Java agent once for each Spark, with the compiler that Spark itself ships."""
+
+import hashlib
+import os
+import subprocess
+import zipfile
+from pathlib import Path
+
+from aqe_audit.errors import AuditError
+from aqe_audit.live.builds import Build
+from aqe_audit.live.builds.cache import UnwritableCacheError, cache_folder, fill
+
+_SOURCES = sorted((Path(__file__).parent / "java").glob("*.java"))
+_JANINO = "org.codehaus.commons.compiler.samples.CompilerDemo"
+_MANIFEST = "Manifest-Version: 1.0\nPremain-Class: aqeaudit.agent.Agent\n"
+
+
+def agent_jars(build: Build, scratch: Path) -> Path:
+    """A folder with agent.jar, for the JVM's own class loader, and hook.jar, for Spark's."""
+    sources = hashlib.sha256(b"".join(file.read_bytes() for file in _SOURCES)).hexdigest()[:12]
+    name = f"{build.spark.version}_{build.spark.scala}-java{build.java.major}-{sources}"
+    folder = cache_folder() / "agent" / name
+    try:
+        return fill(
+            folder.parent,
+            lambda: folder if (folder / "hook.jar").is_file() else None,
+            lambda staging: _compile(build, staging / name),
+        )
+    except UnwritableCacheError:
+        return _compile(build, scratch / name)
+
+
+def _compile(build: Build, target: Path) -> Path:
+    classes = target.with_name("classes")
+    classes.mkdir()
+    jars = sorted(map(str, (build.spark.home / "jars").glob("*.jar")))
+    command: list[str | Path] = [build.java.path, "-XX:TieredStopAtLevel=1"]
+    command += ["-cp", build.spark.home / "jars" / "*", _JANINO]
+    command += ["-classpath", os.pathsep.join(jars), "-d", classes, *_SOURCES]
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        raise AuditError(
+            f"The Java agent did not compile against {build.spark.home}: "
+            f"{(done.stderr + done.stdout).strip()[:600]}",
+            "Please report this. Meanwhile, run the command with spark.eventLog.enabled=true, "
+            "and use `aqe-audit inspect`.",
+        )
+    target.mkdir()
+    for package in ("agent", "hook"):
+        with zipfile.ZipFile(target / f"{package}.jar", "w") as jar:
+            if package == "agent":
+                jar.writestr("META-INF/MANIFEST.MF", _MANIFEST)
+            for file in (classes / "aqeaudit" / package).iterdir():
+                jar.write(file, file.relative_to(classes))
+    return target
