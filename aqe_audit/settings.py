@@ -24,6 +24,7 @@ class Settings(Options, frozen=True, kw_only=True):
     format: tuple[str, ...] = ()
     fail_on: FailOn | None = None
     min_native: Annotated[float, Meta(ge=0, le=100)] | None = None
+    min_native_time: Annotated[float, Meta(ge=0, le=100)] | None = None
     baseline: str | None = None
     allow_incomplete: bool | None = None
     severity: dict[str, Severity] = msgspec.field(default_factory=dict)
@@ -41,13 +42,15 @@ class Settings(Options, frozen=True, kw_only=True):
 
     @property
     def sets_the_gate(self) -> bool:
-        given = (self.fail_on, self.min_native, self.baseline, self.allow_incomplete)
+        shares = (self.min_native, self.min_native_time)
+        given = (self.fail_on, *shares, self.baseline, self.allow_incomplete)
         return any(value is not None for value in given) or bool(self.severity or self.ignore)
 
     def policy(self, inline: Iterable[Ignore] = ()) -> Policy:
         return Policy(
             fail_on=self.fail_on or "error",
             min_native=self.min_native,
+            min_native_time=self.min_native_time,
             allow_incomplete=bool(self.allow_incomplete),
             no_engine=(self.engine or "").lower() == NO_ENGINE,
             severity=self.severity,

@@ -77,3 +77,11 @@ def test_blockers_hold_the_listed_words(path):
     told = " ".join(f"{blocker.subject} {blocker.reason}" for blocker in report.blockers).lower()
     assert report.queries[0].verdict == expected["verdict"]
     assert [word for word in expected["blockers"] if word.lower() not in told] == []
+
+
+@each("recorded/gluten*/eventlog.zstd", "public/eventlogs/*gpu*", "public/eventlogs/*photon*")
+def test_other_engines_give_a_share_of_task_time_from_their_own_timers(path):
+    report = inspect([str(path)])
+    assert 0.2 < report.native_time_share <= 1
+    rows = [row for entry in report.queries for row in entry.plans.final]
+    assert any(row.native and row.time_ms and row.time_basis == "measured" for row in rows)

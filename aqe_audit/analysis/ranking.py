@@ -18,6 +18,8 @@ def rank(report: Report) -> Report:
 
 
 def _cost(entry: Entry) -> int:
+    if entry.complete and entry.blockers and entry.native_time_ms is not None:
+        return (entry.time_ms or 0) - entry.native_time_ms
     return (entry.task_ms or 0) if entry.verdict in ("regressed", "partial") else -1
 
 

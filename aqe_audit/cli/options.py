@@ -146,6 +146,12 @@ gate_options = _together(
         metavar="PERCENT",
         help="Fail if a smaller share of operators is native.",
     ),
+    click.option(
+        "--min-native-time",
+        type=_Range(0, 100),
+        metavar="PERCENT",
+        help="Fail if a smaller share of task time is native.",
+    ),
     click.option("--baseline", type=click.Path(dir_okay=False), help="The accepted findings."),
     _flag("--update-baseline", "Accept this run's findings into the baseline."),
     incomplete_option,

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 
-from aqe_audit.formats import phrases
+from aqe_audit.formats import phrases, times
 from aqe_audit.report import Blocker, BlockerKind, Entry, Finding, Remedy, Report, rule_named
 from aqe_audit.wording import counted, listed
 
@@ -37,7 +37,7 @@ def title(blocker: Blocker) -> str:
     return _TITLES.get(blocker.kind, "{}").format(blocker.subject)
 
 
-def cost(blocker: Blocker) -> str:
+def cost(blocker: Blocker, total_ms: int | None = None) -> str:
     """Writes and expressions in the JVM may keep no counted operator on Spark."""
     if blocker.in_jvm:
         held = "runs in the JVM"
@@ -45,7 +45,7 @@ def cost(blocker: Blocker) -> str:
         held = f"logged {counted(blocker.logged, 'time')}"
     else:
         held = counted(blocker.operators, "operator") if blocker.operators else "runs on Spark"
-    return held if blocker.time_ms is None else f"{phrases.duration(blocker.time_ms)}, {held}"
+    return ", ".join(filter(None, (times.of(blocker, total_ms), held)))
 
 
 def spread(blocker: Blocker) -> str:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from aqe_audit.formats import against_spark, blockers, phrases
+from aqe_audit.formats import against_spark, blockers, phrases, times
 from aqe_audit.formats.comparisons import Digest
 from aqe_audit.formats.details import (
     Status,
@@ -86,6 +86,7 @@ def _entry_lines(entry: Entry) -> Iterator[str]:
     yield f"Reference plan: {entry.reference or 'none'}"
     yield from filter(None, (phrases.stress_condition(entry), entry.note, phrases.failure(entry)))
     yield from [against_spark.of_query(entry.against_spark)] if entry.against_spark else []
+    yield from filter(None, [times.of_entry(entry)])
     yield from entry.gate_failures
     yield from blockers.describe_all(entry.blockers)
     for finding in entry.findings:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from aqe_audit.formats import against_spark, blockers, details, phrases
+from aqe_audit.formats import against_spark, blockers, details, phrases, times
 from aqe_audit.formats.comparisons import Digest
 from aqe_audit.formats.markdown_text import (
     LIST_ROOM,
@@ -42,6 +42,7 @@ def render(report: Report) -> str:
         report.queries, key=lambda e: details.STATUSES.index(details.status(e, report))
     )
     problems = [details.problem_text(problem) for problem in report.problems]
+    hotspots = [details.hotspot_text(hotspot) for hotspot in times.hotspots(report)]
     timed = against_spark.table(report)
     blocks = (
         _title(gate.exit_code, "aqe-audit", phrases.outcome(report)),
@@ -53,7 +54,7 @@ def render(report: Report) -> str:
         _blockers(report) or ("### Queries" if timed else ""),
         _table(entries, report),
         bullets("### Not audited\n\n", problems),
-        bullets("### Costliest findings\n\n", [details.hotspot_text(h) for h in report.hotspots]),
+        bullets("### Costliest findings\n\n", hotspots),
         _details([entry for entry in entries if _needs_action(entry, report)], report),
         _recommendation(report.recommendation) if report.recommendation else "",
         bullets("### Fixed since the baseline\n\n", gate.fixed),
@@ -102,16 +103,17 @@ def _is_shown(report: Report, entry: Entry, finding: Finding) -> bool:
 
 def _blockers(report: Report) -> str:
     groups = enumerate(blockers.groups(report.blockers), 1)
-    lines = [line for number, group in groups for line in _group(f"{number}. ", group)]
+    total_ms = times.total(report)
+    lines = [line for number, group in groups for line in _group(f"{number}. ", group, total_ms)]
     kept = fit_lines(lines, _BLOCKERS_ROOM, lambda rest: counted(rest, "more line"))
     return f"### {blockers.HEADING}\n\n{kept}\n\n### Queries" if lines else ""
 
 
-def _group(marker: str, group: Sequence[Blocker]) -> Iterator[str]:
+def _group(marker: str, group: Sequence[Blocker], total_ms: int) -> Iterator[str]:
     indent = " " * len(marker)
     for blocker in group[:_BLOCKERS_IN_A_GROUP]:
         place = f" at {code_list(blocker.where)}" if blocker.where else ""
-        facts = f"{blockers.cost(blocker)}, in {escaped(blockers.spread(blocker))}"
+        facts = escaped(f"{blockers.cost(blocker, total_ms)}, in {blockers.spread(blocker)}")
         start = marker if blocker is group[0] else f"\n{indent}"
         yield f"{start}**{code(blockers.title(blocker))}**{place}: {facts}"
         if (said := blockers.reason(blocker)) and not blockers.adds_nothing(blocker):
@@ -136,10 +138,10 @@ def _table(entries: Sequence[Entry], report: Report) -> str:
 def _row(entry: Entry, report: Report) -> str:
     state = details.status(entry, report)
     rules = dict.fromkeys(_rule(f) for f in entry.findings if f.severity != "info" or f.fails_gate)
-    times = f" ×{entry.count:,}" if entry.count > 1 else ""
+    runs = f" ×{entry.count:,}" if entry.count > 1 else ""
     cells = (
         f"{_MARKS[state]} {state}",
-        code(phrases.label(entry, report)) + times,
+        code(phrases.label(entry, report)) + runs,
         entry.verdict,
         phrases.share(entry),
         entry.reference or "none",

@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from aqe_audit.engines import ENGINES
+from aqe_audit.formats import times
+from aqe_audit.formats.times import duration as duration
 from aqe_audit.plan import Environment
 from aqe_audit.report import Cause, Entry, Finding, Remedy, Report, Timing, Verdict, rule_named
 from aqe_audit.wording import counted, listed
@@ -131,13 +133,6 @@ def flags(remedy: Remedy) -> str:
     return " ".join(options) or remedy.advice or ""
 
 
-def duration(milliseconds: float) -> str:
-    for unit, size in (("h", 3_600_000), ("min", 60_000), ("s", 10_000)):
-        if milliseconds >= size:
-            return f"{milliseconds / (1000 if unit == 's' else size):,.1f} {unit}"
-    return f"{milliseconds:,.0f} ms"
-
-
 def timing(measured: Timing) -> str:
     """Medians with their ranges; a ratio only where the difference is beyond the noise."""
     sides = (
@@ -179,7 +174,8 @@ def outcome(report: Report) -> str:
 def totals(report: Report) -> str:
     if report.logged_blockers and not report.queries:
         return "A driver log shows what stayed on Spark, but no queries and no native share."
-    return f"{tally([e for e in queries(report) if not e.stress]) or 'Nothing was audited'}."
+    counts = f"{tally([e for e in queries(report) if not e.stress]) or 'Nothing was audited'}."
+    return " ".join(filter(None, (times.native_share(report), counts)))
 
 
 def answer(report: Report) -> str:
@@ -223,6 +219,8 @@ def summary(report: Report) -> list[str]:
         lines.append(f"Under --stress: {tally(stressed)}.")
     if caches(report):
         lines.append(f"Inside caches: {tally(caches(report))}.")
+    if times.any_shared(report.blockers):
+        lines.append(times.SHARED)
     if report.skipped:
         parts = [f"{number:,} {why}" for why, number in report.skipped.items()]
         lines.append(f"Executions not listed: {', '.join(parts)}.")

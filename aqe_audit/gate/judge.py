@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from aqe_audit.gate import native_time
 from aqe_audit.gate.baseline import Baseline
 from aqe_audit.gate.matching import Matched, match_baseline
 from aqe_audit.gate.policy import Policy
@@ -25,6 +26,8 @@ def judge(report: Report, policy: Policy, baseline: Baseline | None = None) -> R
     logged = _logged_failures(report, policy, baseline is not None)
     failures += logged
     unchecked = [] if logged and not report.queries else _why_unchecked(report, policy)
+    judged = [entry for entry in entries if is_judged(entry, policy)]
+    unchecked = unchecked or native_time.why_unchecked(entries, judged, policy)
     code = 2 if unchecked else exit_code(policy, report.problems, failed=bool(failures))
     if code == 0:
         unchecked = _unused_settings(report, policy, None if baseline is None else matched.known)
@@ -105,7 +108,7 @@ def _failures(entries: Sequence[Entry], policy: Policy, has_baseline: bool) -> l
         failures.append(
             f"{share} of operators ran natively, under --min-native {policy.min_native:g}."
         )
-    return failures
+    return failures + native_time.failures(entries, policy)
 
 
 def _logged_failures(report: Report, policy: Policy, has_baseline: bool) -> list[str]:
@@ -114,7 +117,7 @@ def _logged_failures(report: Report, policy: Policy, has_baseline: bool) -> list
     failing = ("warning",) if report.queries else ("warning", "error")
     if not logged or has_baseline or policy.fail_on not in failing:
         return []
-    if policy.min_native and not report.queries:
+    if (policy.min_native or policy.min_native_time is not None) and not report.queries:
         return []
     return [f"The engine logged {counted(len(logged), 'blocker')} in the driver's log."]
 

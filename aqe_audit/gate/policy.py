@@ -43,6 +43,7 @@ class Ignore(Struct, frozen=True, kw_only=True):
 class Policy(Struct, frozen=True, kw_only=True):
     fail_on: FailOn = "error"
     min_native: float | None = None
+    min_native_time: float | None = None
     allow_incomplete: bool = False
     no_engine: bool = False
     """Plain Spark was asked for, so `unchecked` queries can pass."""

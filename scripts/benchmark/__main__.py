@@ -11,6 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import attribution
 import inspecting
 import running
 from measure import Bench
@@ -20,6 +21,7 @@ PARTS = {
     "heavy": running.heavy,
     "capture": running.capture,
     "timing": running.timing,
+    "attribution": attribution.costliest_blocker,
     "paste": inspecting.start_up,
     "logs": inspecting.large_logs,
     "driver-log": inspecting.driver_logs,

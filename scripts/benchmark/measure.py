@@ -54,14 +54,14 @@ class Bench:
     def __init__(self, folder: Path, rounds: int, photon_log: str | None) -> None:
         self.photon_log = photon_log
         self.folder = folder
-        self._rounds = rounds
+        self.rounds = rounds
         # Both sides get compiled bytecode, as an installed package has.
         self._environment = {**os.environ, "PYTHONPYCACHEPREFIX": str(folder / "bytecode")}
         self._environment.pop("PYTHONDONTWRITEBYTECODE", None)
 
     def alternate(self, *commands: Command) -> list[Cost]:
         """Median time and peak memory of each, after one round to warm the caches."""
-        rounds = [[self._run(command) for command in commands] for _ in range(self._rounds + 1)]
+        rounds = [[self._run(command) for command in commands] for _ in range(self.rounds + 1)]
         return [
             Cost(statistics.median(c.seconds for c in costs), max(c.megabytes for c in costs))
             for costs in zip(*rounds[1:], strict=True)

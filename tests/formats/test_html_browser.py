@@ -5,7 +5,9 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from aqe_audit.formats.html import render
+from aqe_audit.inspection import inspect
 from tests.formats import reports
+from tests.sources.logs import FIXTURES
 
 pytestmark = pytest.mark.browser
 
@@ -159,3 +161,19 @@ def test_users_text_stays_text(show):
 
 def test_an_empty_report_is_a_page(show):
     expect(show(reports.nothing()).locator("h1")).to_contain_text("The audit is incomplete.")
+
+
+@pytest.mark.parametrize("width", [360, 1280])
+def test_bars_are_as_long_as_their_times_and_costly_nodes_are_not_folded(show, width):
+    report = inspect([str(FIXTURES / "times-from-tasks.zstd")])
+    page = show(report, viewport={"width": width, "height": 800})
+    bar = page.locator(".time .bar").first
+    udf = bar.get_by_title("Python UDF slow_length")
+    assert udf.bounding_box()["width"] / bar.bounding_box()["width"] == pytest.approx(
+        0.46, abs=0.02
+    )
+    assert page.locator("#summary .bar").count() == len(report.queries)
+    page.get_by_role("link", name="write", exact=True).click()
+    expect(page.locator("td", has_text="WriteFiles").locator(".spent")).to_be_visible()
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert page.evaluate(LOWEST_CONTRAST) >= 4.5

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from markupsafe import Markup
 
 from aqe_audit.formats import against_spark, blockers, details, phrases
+from aqe_audit.formats.html.bars import Bars
 from aqe_audit.formats.html.blockers import blocker_list
 from aqe_audit.formats.html.markup import Content, badge, bullets, tag
 from aqe_audit.formats.html.plans import plans
@@ -18,7 +19,7 @@ _REFERENCES = {"initial": "AQE's initial plan", "aqe-off": "planned with AQE off
 _PROOF_LOOKS = {True: ("✔", "good"), False: ("✘", "warn"), None: ("→", "quiet")}
 
 
-def section(entry: Entry, report: Report, anchor: str, *, is_open: bool) -> Markup:
+def section(entry: Entry, report: Report, anchor: str, bars: Bars, *, is_open: bool) -> Markup:
     state = details.status(entry, report)
     title = tag(
         "summary",
@@ -30,11 +31,13 @@ def section(entry: Entry, report: Report, anchor: str, *, is_open: bool) -> Mark
     remarks = (phrases.stress_condition(entry), entry.note, phrases.failure(entry))
     told = [tag("p", remark) for remark in (*entry.gate_failures, *remarks) if remark]
     tone = LOOKS[state][1] if entry.gate_failures or details.why_incomplete(entry) else "quiet"
+    is_one_of_many = len(report.queries) > 1
     body = tag(
         "div",
         tag("dl", facts, class_="facts"),
         tag("div", told, class_=f"callout {tone}") if told else None,
-        blocker_list(entry.blockers) if entry.blockers and len(report.queries) > 1 else None,
+        bars.of_entry(entry) if is_one_of_many else None,
+        blocker_list(entry.blockers, bars) if entry.blockers and is_one_of_many else None,
         (_finding(entry, index, anchor, report) for index in range(len(entry.findings))),
         plans(entry, anchor, [_tone(finding, report) for finding in entry.findings]),
         class_="body",
@@ -55,7 +58,10 @@ def _facts(entry: Entry) -> Iterator[tuple[str, str | None]]:
     yield "Work", ", ".join(done) if entry.plans.final else None
     yield "Tables", listed(entry.tables, 10)
     yield "Runs", f"{entry.count:,}" if entry.count > 1 else None
-    yield "Task time on Spark", phrases.duration(entry.task_ms) if entry.task_ms else None
+    yield "Duration", phrases.duration(entry.duration_ms) if entry.duration_ms else None
+    yield "Task time", phrases.duration(entry.time_ms) if entry.time_ms else None
+    if entry.task_ms and not entry.time_ms:
+        yield "Task time on Spark", phrases.duration(entry.task_ms)
     if entry.against_spark is not None:
         yield "Against plain Spark", against_spark.of_query(entry.against_spark)
     yield "Application", entry.application

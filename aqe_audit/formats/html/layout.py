@@ -17,6 +17,7 @@ Line = tuple[int | None, int | None]
 
 _CONTEXT = 3
 _SHORTEST_SKIP = 12
+_COSTLY_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Place:
     leaf: bool
 
 
-def place(rows: Sequence[PlanRow]) -> list[Place]:
+def place(rows: Sequence[PlanRow], total_ms: int = 0) -> list[Place]:
     parents = _parents(rows)
     children: dict[int | None, list[int]] = {}
     for index, parent in enumerate(parents):
@@ -46,8 +47,14 @@ def place(rows: Sequence[PlanRow]) -> list[Place]:
             lane = above.lane + (joint == "branch")
             folded_joint = above.folded_joint if above.foldable else joint
         inputs = len(children.get(index, ()))
-        places.append(Place(row, lane, joint, folded_joint, _foldable(row, inputs), not inputs))
+        foldable = _foldable(row, inputs) and not is_costly(row, total_ms)
+        places.append(Place(row, lane, joint, folded_joint, foldable, not inputs))
     return places
+
+
+def is_costly(row: PlanRow, total_ms: int) -> bool:
+    """Such a node is never folded away, even if it is a transition or a write."""
+    return bool(row.time_ms and total_ms and row.time_ms >= _COSTLY_SHARE * total_ms)
 
 
 def _parents(rows: Sequence[PlanRow]) -> list[int | None]:

@@ -8,7 +8,8 @@ from importlib.resources import files
 from markupsafe import Markup
 
 from aqe_audit import __version__
-from aqe_audit.formats import against_spark, details, phrases
+from aqe_audit.formats import against_spark, details, phrases, times
+from aqe_audit.formats.html.bars import Bars
 from aqe_audit.formats.html.blockers import blocker_section
 from aqe_audit.formats.html.entry import section
 from aqe_audit.formats.html.markup import Content, bullets, tag
@@ -21,8 +22,8 @@ MOST_OPEN = 12
 
 
 def render(report: Report) -> str:
-    outcome = phrases.outcome(report)
-    return document(outcome, _header(report), _about_the_run(report), _entries(report))
+    outcome, bars = phrases.outcome(report), Bars(report)
+    return document(outcome, _header(report), _about_the_run(report, bars), _entries(report, bars))
 
 
 def document(outcome: str, top: Markup, *main: Content) -> str:
@@ -38,7 +39,7 @@ def document(outcome: str, top: Markup, *main: Content) -> str:
         tag("meta", http_equiv="Content-Security-Policy", content=policy),
         tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
         tag("title", f"aqe-audit: {outcome}"),
-        tag("style", _asset("report.css"), _asset("plans.css")),
+        tag("style", _asset("report.css"), _asset("plans.css"), _asset("bars.css")),
     )
     body = tag(
         "body",
@@ -73,7 +74,7 @@ def _header(report: Report) -> Markup:
         tag("p", phrases.left_on_spark(report)) if phrases.lets_through(report) else None,
         bullets([*gate.blockers, *gate.failures]),
     )
-    remarks = [*gate.notes, *remarks]
+    remarks = [*gate.notes, *(remark for remark in remarks if remark != times.SHARED)]
     return header(phrases.headline(report), phrases.outcome(report), tone, answer, remarks)
 
 
@@ -87,15 +88,21 @@ def header(about: str, outcome: str, tone: str, answer: Content, remarks: Sequen
     )
 
 
-def _about_the_run(report: Report) -> Iterator[Content]:
+def _about_the_run(report: Report, bars: Bars) -> Iterator[Content]:
+    if bar := bars.of_report():
+        caveat = tag("p", times.SHARED, class_="caveat")
+        yield panel("Where the task time went", bar, caveat, bars.of_longest())
     if timed := against_spark.table(report):
         yield table_section(timed)
     if report.blockers:
-        yield blocker_section(report.blockers)
+        yield blocker_section(report.blockers, bars)
     problems = [details.problem_text(problem) for problem in report.problems]
     for title, sentences in (
         ("Not audited", problems),
-        ("Costliest findings", [details.hotspot_text(hotspot) for hotspot in report.hotspots]),
+        (
+            "Costliest findings",
+            [details.hotspot_text(h) for h in times.hotspots(report)],
+        ),
         ("Fixed since the baseline", report.gate.fixed),
     ):
         if sentences:
@@ -116,7 +123,7 @@ def panel(title: str, *content: Content) -> Markup:
     return tag("section", tag("h2", title), tag("div", content, class_="panel"))
 
 
-def _entries(report: Report) -> Sequence[Markup]:
+def _entries(report: Report, bars: Bars) -> Sequence[Markup]:
     if not report.queries:
         return ()
     entries = sorted(
@@ -129,7 +136,7 @@ def _entries(report: Report) -> Sequence[Markup]:
         if details.status(entry, report) not in ("accepted", "passes") or len(entries) == 1
     ][:MOST_OPEN]
     sections = (
-        section(entry, report, anchor, is_open=anchor in urgent)
+        section(entry, report, anchor, bars, is_open=anchor in urgent)
         for anchor, entry in anchored.items()
     )
-    return summary(anchored, report), tag("section", tag("h2", "Queries"), sections)
+    return summary(anchored, report, bars), tag("section", tag("h2", "Queries"), sections)

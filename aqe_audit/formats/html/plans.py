@@ -15,7 +15,8 @@ _WIDE_LANES = 12
 
 def plans(entry: Entry, anchor: str, tones: Sequence[str]) -> Markup | None:
     """`tones` has one tone for each finding."""
-    left, right = place(entry.plans.reference), place(entry.plans.final)
+    total_ms = entry.time_ms or 0
+    left, right = place(entry.plans.reference), place(entry.plans.final, total_ms)
     if not right:
         return None
     lines = list(align(left, right))
@@ -25,7 +26,7 @@ def plans(entry: Entry, anchor: str, tones: Sequence[str]) -> Markup | None:
     numbered = sum(finding.severity != "info" for finding in entry.findings) > 1
     by_finding: dict[int | None, str] = dict(enumerate(tones))
     planned = Tree("reference", anchor, left, ahead, by_finding, numbered)
-    ran = Tree("final", anchor, right, back, by_finding, numbered)
+    ran = Tree("final", anchor, right, back, by_finding, numbered, total_ms)
     skips = _skips(lines, planned, ran)
     lanes = max(item.lane for item in (*left, *right))
     table = tag(

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from markupsafe import Markup
 
 from aqe_audit.formats import details, phrases
+from aqe_audit.formats.html.bars import Bars
 from aqe_audit.formats.html.markup import Content, badge, tag
 from aqe_audit.report import Entry, Report
 
@@ -24,16 +25,18 @@ def status_badge(state: details.Status) -> Markup:
     return badge(symbol, state, tone)
 
 
-def summary(entries: Mapping[str, Entry], report: Report) -> Markup:
+def summary(entries: Mapping[str, Entry], report: Report, bars: Bars) -> Markup:
     """`entries` are keyed by the anchors of their sections."""
     columns = ["Gate", "Query", "Verdict", "Native", "Findings"]
     if any(entry.count > 1 for entry in entries.values()):
         columns.append("Runs")
-    if any(entry.task_ms for entry in entries.values()):
+    if any(entry.time_ms for entry in entries.values()):
+        columns.append("Task time")
+    elif any(entry.task_ms for entry in entries.values()):
         columns.append("Task time on Spark")
     rows = []
     for anchor, entry in entries.items():
-        cells = _cells(anchor, entry, report)
+        cells = _cells(anchor, entry, report, bars)
         shown = (tag("td", cells[c][0], data_key=cells[c][1]) for c in columns)
         rows.append(tag("tr", shown, data_entry=anchor, data_words=" ".join(_words(entry))))
     head = tag("thead", tag("tr", (tag("th", column, scope="col") for column in columns)))
@@ -69,7 +72,9 @@ def _words(entry: Entry) -> Iterator[str]:
     yield from dict.fromkeys(op.now for finding in entry.findings for op in finding.operators)
 
 
-def _cells(anchor: str, entry: Entry, report: Report) -> dict[str, tuple[Content, str | int]]:
+def _cells(
+    anchor: str, entry: Entry, report: Report, bars: Bars
+) -> dict[str, tuple[Content, str | int]]:
     """Each column's content and sort key."""
     state, label = details.status(entry, report), phrases.label(entry, report)
     rules = list(dict.fromkeys(f.rule for f in entry.findings if f.severity != "info"))
@@ -81,11 +86,19 @@ def _cells(anchor: str, entry: Entry, report: Report) -> dict[str, tuple[Content
         "Native": _share(entry),
         "Findings": ([(tag("code", rule), " ") for rule in rules], " ".join(rules)),
         "Runs": (f"{entry.count:,}", entry.count),
+        "Task time": (_time(entry, bars), entry.time_ms or 0),
         "Task time on Spark": (
             phrases.duration(entry.task_ms) if entry.task_ms else None,
             entry.task_ms or 0,
         ),
     }
+
+
+def _time(entry: Entry, bars: Bars) -> Content:
+    if not entry.time_ms:
+        return None
+    figure = tag("span", phrases.duration(entry.time_ms))
+    return tag("span", figure, bars.in_row(entry), class_="timed")
 
 
 def _share(entry: Entry) -> tuple[Content, int]:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
-from aqe_audit.formats.html.layout import Place
+from aqe_audit.formats import times
+from aqe_audit.formats.html.layout import Place, is_costly
 from aqe_audit.formats.html.markup import badge, classes, tag
 from aqe_audit.report import Mark, PlanRow
 
@@ -32,12 +33,16 @@ class Tree:
     """By the index of a finding."""
     numbered: bool
     """Whether marks must say which finding they belong to."""
+    total_ms: int = 0
 
     def folds(self, index: int | None) -> bool:
         return index is None or self.places[index].foldable
 
     def notable(self, index: int | None) -> bool:
-        return index is not None and (index in self.moved or bool(self.places[index].row.mark))
+        if index is None:
+            return False
+        row = self.places[index].row
+        return index in self.moved or bool(row.mark) or is_costly(row, self.total_ms)
 
     def cell(self, index: int) -> Markup:
         item = self.places[index]
@@ -56,9 +61,17 @@ class Tree:
             self._mark(row, tone) if tone else None,
             partner and tag("a", "↕ moved", href=f"#{partner}", title="Go to the paired node"),
             tag("small", row.detail) if row.detail else None,
+            self._time(row),
         )
         anchor = row_anchor(self.anchor, self.side, index) if partner or row.mark else None
         return tag("td", tag("i"), node, id=anchor, class_=look, style=f"--lane:{item.lane}")
+
+    def _time(self, row: PlanRow) -> Markup | None:
+        if not (row.time_ms and self.total_ms):
+            return None
+        look = classes("spent", slight=not is_costly(row, self.total_ms))
+        share = f"--share:{row.time_ms / self.total_ms:.0%}"
+        return tag("span", times.of(row), class_=look, style=share)
 
     def _mark(self, row: PlanRow, tone: str) -> Markup | None:
         if row.mark is None:

@@ -16,13 +16,15 @@ _REASON_LENGTH = 300
 _INDENT = 4
 
 
-def show_blockers(page: Page, found: Sequence[Blocker], verbose: bool) -> set[Hashable]:
+def show_blockers(
+    page: Page, found: Sequence[Blocker], verbose: bool, total_ms: int = 0
+) -> set[Hashable]:
     """Returns the keys of those whose remedies it showed."""
     every = blockers.groups(found)
     groups = every[: None if verbose else _GROUPS_SHOWN]
     shown = [group[: None if verbose else _ROWS_SHOWN] for group in groups]
     cells = [
-        _cells(blocker, str(number) if blocker is rows[0] else "")
+        _cells(blocker, str(number) if blocker is rows[0] else "", total_ms)
         for number, rows in enumerate(shown, 1)
         for blocker in rows
     ]
@@ -44,11 +46,11 @@ def show_blockers(page: Page, found: Sequence[Blocker], verbose: bool) -> set[Ha
     return {blocker.key for group in groups for blocker in group}
 
 
-def _cells(blocker: Blocker, number: str) -> list[Text]:
+def _cells(blocker: Blocker, number: str, total_ms: int) -> list[Text]:
     return [
         text_of((number.ljust(_INDENT), "dim"), (blockers.title(blocker), "bold")),
         text_of(*blocker.where[:1]),
-        text_of(blockers.cost(blocker)),
+        text_of(blockers.cost(blocker, total_ms)),
         text_of((f"in {blockers.spread(blocker)}", "dim")),
     ]
 

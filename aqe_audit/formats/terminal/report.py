@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 
 from rich.text import Text
 
-from aqe_audit.formats import against_spark, phrases
+from aqe_audit.formats import against_spark, phrases, times
 from aqe_audit.formats.blockers import explains
 from aqe_audit.formats.terminal import trees
 from aqe_audit.formats.terminal.blockers import show_blockers
@@ -30,11 +30,12 @@ def render_report(page: Page, report: Report, verbose: bool, top: int | None) ->
         page.prose(phrases.totals(report))
     _against_spark(page, report, verbose)
     if report.blockers:
-        shown_blockers = show_blockers(page, report.blockers, verbose)
+        shown_blockers = show_blockers(page, report.blockers, verbose, times.total(report))
         rows = (row for entry in report.queries for row in entry.plans.final)
         if any(len(row.blockers) > 1 and not row.native for row in rows):
-            page.prose("An operator that has several blockers counts for each.", "dim")
-    if report.applications > 1 and report.hotspots:
+            divided = ", and its time is divided among them" if times.total(report) else ""
+            page.prose(f"An operator that has several blockers counts for each{divided}.", "dim")
+    if report.applications > 1 and times.hotspots(report):
         _hotspots(page, report)
     queries, caches = phrases.queries(report), phrases.caches(report)
     shown = _worth_a_row(queries, verbose, top)
@@ -102,7 +103,9 @@ def _row(entry: Entry, report: Report, with_engine: bool) -> list[Text]:
     remarks = [f"×{entry.count:,}"] if entry.count > 1 else []
     if with_engine:
         remarks.append(phrases.engine(entry.environment))
-    if entry.task_ms and entry.verdict in ("regressed", "partial"):
+    if spent := times.of_entry(entry):
+        remarks.append(spent)
+    elif entry.task_ms and entry.verdict in ("regressed", "partial"):
         remarks.append(f"{phrases.duration(entry.task_ms)} task time")
     if report.cold_warm and entry.phase and not entry.stress:
         work = entry.work

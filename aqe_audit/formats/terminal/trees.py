@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from aqe_audit.formats import times
 from aqe_audit.formats.terminal.page import Page, text_of
 from aqe_audit.report import Entry, PlanRow
 
@@ -58,6 +59,7 @@ def full_plan(page: Page, title: str, rows: Sequence[PlanRow]) -> None:
             (symbol, style),
             (guides[index], "dim"),
             (row.name, style),
+            (f"  {times.of(row)} " if row.time_ms else "", "cyan"),
             (f" {row.detail}", "dim"),
         )
         table.append([text_of(*parts)])
