@@ -44,13 +44,19 @@ def find_blockers(
         owners = dict.fromkeys(owners, (Root("scan", "schema inference", case="schema inference"),))
     if write := spark_write(facts.final):
         owners[write] = _of_write(finder, write, owners, facts)
+    # Converting a scan's rows only helps the operators above it.
+    above = {root for step, roots in owners.items() if step.family != "scan" for root in roots}
     made = {
         root: Blocker(
             kind=root.kind,
             subject=root.subject,
             reason=root.reason,
             queries=(facts.capture.name,),
-            remedies=tuple(remedies_of(root, facts.capture, engine, finder.has_reasons)),
+            remedies=tuple(
+                remedy
+                for remedy in remedies_of(root, facts.capture, engine, finder.has_reasons)
+                if root in above or not (remedy.settings and root.case.startswith("scan "))
+            ),
             look_for=root.look_for,
             in_jvm=root.in_jvm,
         )

@@ -60,6 +60,12 @@ def test_a_remedy_that_fails_is_not_advised():
     assert report.queries[0].blockers[0].remedies[0].planned is False
 
 
+def test_converting_a_scan_is_not_advised_where_no_operator_waits_for_it():
+    scan = n("Scan json db.t|[k#1]")
+    (blocker,) = FakeSession(plans=lambda _: capture(scan, scan)).audit("SELECT 1").blockers
+    assert [(r.settings, "Parquet" in r.advice) for r in blocker.remedies] == [({}, True)]
+
+
 def test_nothing_is_planned_for_a_native_query_or_for_what_aqe_does_while_it_runs():
     native = n("CometProject", n("CometNativeScan parquet t"))
     for session in (FakeSession(plans=lambda _: capture(native, native)), FakeSession()):

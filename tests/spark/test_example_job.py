@@ -51,7 +51,7 @@ def test_each_action_is_named_by_its_line_and_schema_inference_comes_last(report
 
 
 def test_its_queries_are_proven_and_stressed_though_it_appends_once(report, shared_program):
-    for subject in ("JSON", "CSV", "csv(customer, country, email)"):
+    for subject in ("JSON", "csv(customer, country, email)"):
         remedy = blockers(report)[subject]["remedies"][0]
         assert (remedy["planned"], remedy["proven"]) == (True, True)
     assert report["recommendation"]["checked_by"] == "running"
