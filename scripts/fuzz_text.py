@@ -1,4 +1,4 @@
-"""Mutate plan texts at random, and stop at a crash, a stall or a cut that passes as native.
+"""Mutate plans, driver logs and notebooks, and stop at a crash, a stall or a cut that is native.
 
 python scripts/fuzz_text.py 120 --seed 7 [PLAN.txt ...]
 """
@@ -10,11 +10,15 @@ import time
 import traceback
 from pathlib import Path
 
-from aqe_audit.analysis import audit_capture
 from aqe_audit.errors import AuditError
-from aqe_audit.sources.text import read_plans
+from aqe_audit.inspection.texts import audit_text
 
-SAMPLES = Path(__file__).parents[1] / "tests/sources/text/plans"
+TESTS = Path(__file__).parents[1] / "tests"
+SAMPLES = sorted(
+    path
+    for pattern in ("sources/text/plans/*.txt", "fixtures/*/*.log", "fixtures/*/*.ipynb")
+    for path in TESTS.glob(pattern)
+)
 STALL_SECONDS = 2
 TOKENS = (
     *"\n\t |()[]#*:>\\",
@@ -27,7 +31,8 @@ TOKENS = (
 
 def verdicts(text: str) -> list[str]:
     try:
-        return [audit_capture(capture, "comet").verdict for capture in read_plans(text, "fuzz")]
+        result = audit_text(iter([text.encode()]), "fuzz", "comet")
+        return [entry.verdict for entry in result.listed]
     except AuditError:
         return []
 
@@ -64,7 +69,7 @@ def fault(text: str, *, may_be_native: bool) -> str | None:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("seconds", type=float)
-    parser.add_argument("plans", type=Path, nargs="*", default=sorted(SAMPLES.glob("*.txt")))
+    parser.add_argument("plans", type=Path, nargs="*", default=SAMPLES)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_intermixed_args()
     rng = random.Random(arguments.seed)

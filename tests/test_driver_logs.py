@@ -25,6 +25,7 @@ is inefficient
 subset of formats. To enable it set spark.rapids.sql.castStringToTimestamp.enabled to true.
     !Expression <ScalaUDF> scrub(s#1) cannot run on GPU because it has no GPU implementation
     ! <MapElementsExec> {NO_RULE}.spark.sql.execution.MapElementsExec
+      ! <NewInstance> new {NO_RULE}.spark.sql.catalyst.expressions.objects.NewInstance
       ! <ExecutedCommandExec> {NO_RULE}.spark.sql.execution.command.ExecutedCommandExec
       !Exec <BatchScanExec> cannot run on GPU because not all scans can be replaced
         !Input <CSVScan> cannot run on GPU because GpuCSVScan does not support maxCharsPerColumn
@@ -74,6 +75,7 @@ def docker(number, line):
 FORMS = {
     "plain": str,
     "windows": lambda log: log.replace("\n", "\r\n").encode("utf-16"),
+    "web page": lambda log: log.replace(" ", "\xa0"),
     "gzip": lambda log: gzip.compress(log.encode()),
     "containerd": by_line(lambda n, line: f"2026-05-04T10:00:01.{n * 7}Z stderr F {line}"),
     "compose": by_line(lambda n, line: f"driver-1  | \x1b[0m{line}".rstrip()),

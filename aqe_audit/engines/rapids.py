@@ -51,7 +51,9 @@ RAPIDS = Engine(
             knock_on=r"^not all [\w ]+ can be replaced|^Columnar exchange without columnar children"
             r"|this feeds is not on the GPU|must be on the GPU too|because parent can't run on GPU"
             r"|^there is no need to replace|^BroadcastExchange only works on the GPU if"
-            r"|^can't replace sortMergeJoin because|^explain only mode with AQE",
+            r"|^can't replace sortMergeJoin because|^explain only mode with AQE"
+            # The parts of a typed Dataset's encoder, whose operator has a line of its own.
+            r"|class [\w.]+\.(?:BoundReference|objects\.(?!\w*Invoke)\w+)$",
         ),
     ),
     changes_results=("incompat", "castFloat", "castString", "variableFloatAgg"),

@@ -16,6 +16,7 @@ MARKERS = {
     for form in engine.log_messages
 }
 _OVERLAP = max(map(len, MARKERS))
+_NO_BREAK_SPACE = "\xa0".encode()
 _IN_MEMORY_BYTES = 8 * 1024 * 1024
 _LONGEST_LINE = 8 * 1024 * 1024
 
@@ -31,7 +32,7 @@ def look_ahead(chunks: Chunks) -> Iterator[tuple[bool, Chunks]]:
         try:
             while not is_log and (chunk := next(chunks, None)) is not None:
                 seen.write(chunk)
-                tail = tail[-_OVERLAP:] + chunk
+                tail = (tail[-_OVERLAP:] + chunk).replace(_NO_BREAK_SPACE, b" ")
                 is_log = seen.tell() > content.MAX_TEXT_BYTES or any(m in tail for m in MARKERS)
         except DamagedError as error:
             chunks = raising(error)
@@ -47,13 +48,15 @@ def line_blocks(chunks: Chunks) -> Iterator[bytes]:
         # A carriage return at the very end may be half of a line end.
         end = max(rest.rfind(b"\n"), rest.rfind(b"\r", 0, -2) if b"\n" not in rest else -1) + 1
         if end or len(rest) > _LONGEST_LINE:
-            yield _with_line_feeds(rest[: end or None])
+            yield _plain(rest[: end or None])
             rest = rest[end or len(rest) :]
     if rest:
-        yield _with_line_feeds(rest)
+        yield _plain(rest)
 
 
-def _with_line_feeds(block: bytes) -> bytes:
+def _plain(block: bytes) -> bytes:
+    if not block.isascii():
+        block = block.replace(_NO_BREAK_SPACE, b" ")
     if b"\r" in block:
         block = block.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return block if block.endswith(b"\n") else block + b"\n"
