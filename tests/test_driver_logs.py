@@ -193,7 +193,7 @@ def test_by_itself_a_driver_log_never_passes(cli, with_plan, flags, code):
 def test_every_format_shows_the_count_and_no_share(cli, name):
     output = cli("inspect", "-", "--format", name, input=COMET).stdout
     assert ('"logged": 14' if name == "json" else "logged 14 times") in output
-    assert "ran natively" not in output
+    assert "ran natively" not in output and "### Queries" not in output
 
 
 def test_saved_reports_of_driver_logs_add_up(cli):

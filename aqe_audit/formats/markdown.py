@@ -106,7 +106,8 @@ def _blockers(report: Report) -> str:
     total_ms = times.total(report)
     lines = [line for number, group in groups for line in _group(f"{number}. ", group, total_ms)]
     kept = fit_lines(lines, _BLOCKERS_ROOM, lambda rest: counted(rest, "more line"))
-    return f"### {blockers.HEADING}\n\n{kept}\n\n### Queries" if lines else ""
+    next_heading = "\n\n### Queries" if report.queries else ""
+    return f"### {blockers.HEADING}\n\n{kept}{next_heading}" if lines else ""
 
 
 def _group(marker: str, group: Sequence[Blocker], total_ms: int) -> Iterator[str]:

@@ -96,7 +96,7 @@ class JobEvents:
             if value not in settings.get(key, "") and ours not in settings.get(key, ""):
                 self._note(f"The job set {key}={settings.get(key)}, not {ours}.")
         why = checks.not_ready(engine, started, self._log)
-        why = why or checks.inactive(engine, settings, started.probe)
+        why = why or checks.inactive(engine, settings, started.probe, self._build.spark.version)
         if engine_from_settings(settings) is None:
             why = AuditError(
                 f"The job sets {next(iter(engine.loaded_by))} itself, without {engine.title}.",

@@ -104,5 +104,5 @@ def test_ansi_mode_is_glutens_blocker_even_without_a_reason(spark, settings, nam
 
 
 def test_a_session_in_which_ansi_mode_stops_gluten_is_refused_with_the_setting():
-    probe = PlanInfo("Scan parquet", reasons=["does not support ansi mode"])
-    assert f"--conf {ANSI}=false" in inactive(ENGINES["gluten"], {}, probe).next_step
+    old, new = (inactive(ENGINES["gluten"], {}, PlanInfo("Scan"), v) for v in ("3.5.5", "4.0.1"))
+    assert (ANSI in str(old), f"--conf {ANSI}=false" in new.next_step) == (False, True)

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 from msgspec.structs import replace
 
 from aqe_audit.analysis import shown_engine
-from aqe_audit.engines import NO_ENGINE, Engine, engine_from_settings
+from aqe_audit.engines import NO_ENGINE, Engine, engine_from_settings, off_in_ansi_mode
 from aqe_audit.errors import AuditError
 from aqe_audit.inspection.logs import audit_own_logs
 from aqe_audit.live.builds import Build
@@ -108,8 +108,11 @@ class Applications:
         native_error = application.started.native_error if application.started else None
         if why := checks.not_ready(engine, Description(settings, native_error), None):
             return why
-        is_suspect = checks.settings_among(launch.suspects, settings)
-        return checks.inactive(engine, settings, None) if is_suspect else None
+        spark = capture.environment.spark
+        suspects = checks.settings_among(launch.suspects, settings)
+        if suspects or off_in_ansi_mode(engine, settings, spark):
+            return checks.inactive(engine, settings, None, spark)
+        return None
 
     def _version(self, application: Application) -> str | None:
         """Of the jar that really loaded, which may be the application's own."""

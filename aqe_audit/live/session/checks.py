@@ -6,8 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from aqe_audit.engines import Engine, engine_from_plan
-from aqe_audit.engines.reasons import read_reasons
+from aqe_audit.engines import Engine, engine_from_plan, off_in_ansi_mode
 from aqe_audit.engines.spark import ANSI
 from aqe_audit.errors import AuditError
 from aqe_audit.live.session.replies import Description
@@ -52,15 +51,12 @@ def needs_probe(engine: Engine, settings: Mapping[str, str]) -> bool:
 
 
 def inactive(
-    engine: Engine, settings: Mapping[str, str], probe: PlanInfo | None
+    engine: Engine, settings: Mapping[str, str], probe: PlanInfo | None, spark_version: str | None
 ) -> AuditError | None:
     """`probe` is the plan of a query that any engine converts."""
-    plan = to_node(probe) if probe is not None else None
-    if plan is not None and engine_from_plan(plan) is not None:
+    if probe is not None and engine_from_plan(to_node(probe)) is not None:
         return None
-    # Spark 4's default is not among the session's settings, so the engine's reason tells.
-    reasons = tuple(reason for node in (plan.walk() if plan else ()) for reason in node.reasons)
-    if any(ANSI in dict(said.settings) for said in read_reasons(reasons, engine)):
+    if off_in_ansi_mode(engine, settings, spark_version):
         return AuditError(
             f"{engine.title} leaves every query to Spark while {ANSI} is true, "
             "as it is by default from Spark 4.",

@@ -160,4 +160,4 @@ class OwnSession:
         assert self._engine is not None
         with tempfile.TemporaryDirectory() as scratch:
             probe = msgspec.convert(self._driver.probe(scratch), PlanInfo)
-        return checks.inactive(self._engine, self.settings, probe)
+        return checks.inactive(self._engine, self.settings, probe, self.environment.spark)

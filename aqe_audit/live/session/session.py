@@ -251,6 +251,6 @@ class Session:
         if self._active_under == self.settings:
             return None
         probe = self._call("probe", PlanInfo, scratch=str(self.scratch))
-        why = checks.inactive(engine, self.settings, probe)
+        why = checks.inactive(engine, self.settings, probe, self.build.spark.version)
         self._active_under = None if why else self.settings
         return why
