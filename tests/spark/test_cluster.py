@@ -111,6 +111,10 @@ def test_a_run_and_its_own_event_log_agree_and_neither_shows_a_password(shared_p
         "inspect", "events", "--baseline=log.json", "--update-baseline", exit_code=0
     )
     assert findings(logged) == findings(live)
+    assert [b["subject"] for b in logged["blockers"]] == [b["subject"] for b in live["blockers"]]
+    assert logged["blockers"][0]["time_ms"] == pytest.approx(
+        live["blockers"][0]["time_ms"], rel=0.1
+    )
     assert findings(live)["ctas"][0][0] == "cache-stage-fallback"
     assert (program.folder / "live.json").read_text() == (program.folder / "log.json").read_text()
     written = [file.read_text() for file in program.folder.glob("*.*") if file.is_file()]

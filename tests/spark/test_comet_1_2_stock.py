@@ -54,3 +54,16 @@ def test_a_setting_that_is_already_in_force_is_not_advised(spark):
     assert [list(r.settings) for r in finding.remedies] == [
         ["spark.comet.exec.inMemoryCache.enabled"]
     ]
+
+
+def test_a_cache_that_the_set_up_filled_has_that_time_once(spark):
+    query = "SELECT k, sum(id) FROM slow GROUP BY k;"
+    report = spark.audit(
+        "CACHE TABLE slow AS SELECT id, length(sha2(string(id), 512)) k FROM range(400000);"
+        + query * 2
+    )
+    first, second, cache = report.queries
+    assert first.duration_ms > 0 and cache.time_ms > second.time_ms > 0
+    times = {blocker.subject: blocker.time_ms for blocker in report.blockers}
+    assert times["range"] == pytest.approx(cache.time_ms, abs=2)
+    assert 0 <= report.native_time_share < 0.5

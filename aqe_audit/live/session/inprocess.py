@@ -33,7 +33,7 @@ from aqe_audit.live.worker.driver import Driver
 from aqe_audit.live.worker.joblines import caller
 from aqe_audit.live.worker.jvm import error_message
 from aqe_audit.live.worker.watch import watching
-from aqe_audit.plan import Capture, Environment
+from aqe_audit.plan import Capture, Environment, Stage
 from aqe_audit.plan.info import PlanInfo
 from aqe_audit.redaction import Secrets
 from aqe_audit.sources.eventlog.kinds import has_no_plan, is_users_query
@@ -142,7 +142,10 @@ class OwnSession:
             return None
         query = self._query(plan, short_name(f"{heard['action']} at <jvm>:0", line), line)
         blank = replace(query.blank, settings=ended.settings)
-        (capture,) = to_captures(QueryRun([ended], error=error), blank, self._secrets)
+        stages = msgspec.convert(heard["stages"], tuple[Stage, ...])
+        (capture,) = to_captures(
+            QueryRun([ended], stages=stages, error=error), blank, self._secrets
+        )
         return self._checked(capture, ended), query if plan else None
 
     def _checked(self, capture: Capture, execution: Execution) -> Capture:

@@ -56,6 +56,7 @@ class QueryRun(Struct):
     executions: list[Execution] = []
     phase: Phase | None = None
     stages: tuple[Stage, ...] = ()
+    set_up_stages: tuple[Stage, ...] = ()
     milliseconds: float = 0
     error: str | None = None
     timed_out: bool = False
@@ -128,8 +129,24 @@ def with_plans(capture: Capture, execution: Execution, secrets: Secrets) -> Capt
 
 def to_captures(run: QueryRun, blank: Capture, secrets: Secrets) -> list[Capture]:
     """One capture for each execution; `blank` has the name, the source and the environment."""
-    base = replace(blank, phase=run.phase, stages=run.stages)
+    base = replace(
+        blank, phase=run.phase, stages=run.stages, duration_ms=round(run.milliseconds) or None
+    )
     if run.error is not None:
         base = replace(base, outcome="failed", note=secrets.hide(run.error))
     captures = [with_plans(base, execution, secrets) for execution in run.executions]
+    if len(captures) > 1 and run.error is None:
+        # One statement, so each of its stages and its duration count once.
+        stages = list(run.stages)
+        later = [replace(c, stages=take_stages(stages, c), duration_ms=0) for c in captures[1:]]
+        return [replace(captures[0], stages=tuple(stages)), *later]
     return captures or ([base] if run.error is not None else [])
+
+
+def take_stages(stages: list[Stage], capture: Capture) -> tuple[Stage, ...]:
+    """Remove and return those that ran a node of its plan, or of a cache that it reads."""
+    nodes = capture.final.walk() if capture.final and stages else ()
+    metrics = {metric for node in nodes for metric in node.metric_ids}
+    taken = tuple(stage for stage in stages if not metrics.isdisjoint(stage.metrics))
+    stages[:] = (stage for stage in stages if metrics.isdisjoint(stage.metrics))
+    return taken

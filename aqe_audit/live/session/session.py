@@ -22,10 +22,11 @@ from aqe_audit.live.session.replies import (
     Execution,
     ParsedNode,
     QueryRun,
+    take_stages,
     to_captures,
     with_plans,
 )
-from aqe_audit.plan import Capture, Phase
+from aqe_audit.plan import Capture, Phase, Stage
 from aqe_audit.plan.info import PlanInfo
 from aqe_audit.redaction import Secrets
 from aqe_audit.report import Entry
@@ -88,6 +89,7 @@ class Session:
         self.initial_settings: dict[str, str] = {}
         self._java_options = startup.speed_ups(build) if java_options is None else java_options
         self._is_running = False
+        self._set_up_stages: list[Stage] = []
         self._active_under: dict[str, str] | None = None
 
     def __enter__(self) -> Self:
@@ -140,7 +142,7 @@ class Session:
         self._learn(self._call("settings", dict[str, str]))
         assert run is not None
         run.executions = [e for e in run.executions if not e.plan or is_users_query(e.plan)]
-        return to_captures(run, self._blank(query), self.secrets)
+        return self._captures(run, query)
 
     def substitute(self, sql: str) -> bool:
         """Create something temporary in place of a table or a database, if that is possible."""
@@ -149,7 +151,7 @@ class Session:
     def capture(self, query: Query) -> Capture | None:
         """None if there is no query beneath the write."""
         run = self._run("capture", query)
-        return to_captures(run, self._blank(query), self.secrets)[0] if run else None
+        return self._captures(run, query)[0] if run else None
 
     def plan(self, query: Query) -> Capture | None:
         """AQE's initial plan, as if it had run. None if there is no query beneath the write."""
@@ -218,6 +220,14 @@ class Session:
         settings = {**self.settings, **query.settings}
         return replace(query.blank, settings={k: v for k, v in settings.items() if v is not None})
 
+    def _captures(self, run: QueryRun, query: Query) -> list[Capture]:
+        """The first that reads a cache gets the stages in which the set-up filled it."""
+        self._set_up_stages += run.set_up_stages
+        return [
+            replace(capture, set_up_stages=take_stages(self._set_up_stages, capture))
+            for capture in to_captures(run, self._blank(query), self.secrets)
+        ]
+
     def _message(self, failed: Answer | QueryRun) -> str:
         if failed.timed_out:
             return f"Timed out after {self._timeout:g} s. Raise --timeout, or use less data."
@@ -228,6 +238,8 @@ class Session:
         self.secrets.learn(settings)
 
     def _start(self) -> None:
+        # A new JVM numbers its metrics anew.
+        self._set_up_stages.clear()
         build, engine = self.build, self.build.engine
         self.secrets.learn(build.settings)
         settings = launch.spark_settings(build, self.scratch, self._java_options)

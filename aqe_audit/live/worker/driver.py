@@ -39,6 +39,7 @@ class Driver:
         self.kept = KeptPlans(self._jvm, self._caches)
         self._listener: ExecutionListener | None = None
         self._heard: list[Any] | None = None
+        self._set_up_stages: list[Json] = []
 
     def describe(self) -> Json:
         return {"settings": self.settings(), "native_error": self._native_error()}
@@ -69,7 +70,7 @@ class Driver:
     def execute(self, sql: str, source: str, timeout: float | None) -> dict[str, str]:
         """Run a statement of set-up, and return the settings after it."""
         self._remember(sql, source)
-        with JobGroup(self._jvm, None, timeout):
+        with JobGroup(self._jvm, None, timeout, self._set_up_stages):
             self._run_statement(sql)
         return self.settings()
 
@@ -77,16 +78,15 @@ class Driver:
         """Run the statement itself, and return the plans of the executions that it starts."""
         self._listener = self._listener or ExecutionListener(self._jvm, self._hear)
         self._remember(query["sql"], query["source"])
-        run: Json = {}
+        run = self._new_run()
         # If the query is faulty, running the statement will report it.
         with suppress(Exception):
             run["phase"] = self.phase(query, name, timeout) if query["beneath"] else None
         self._jvm.drain_events()
         self._heard = []
-        group = JobGroup(self._jvm, name, timeout)
-        with _noting_failure(run), group:
+        group = JobGroup(self._jvm, name, timeout, run["stages"])
+        with _noting_failure(run), group, _clocked(run, time.perf_counter()):
             self._run_statement(query["sql"])
-        run["stages"] = group.stages(failed="error" in run)
         heard, self._heard = self._heard, None
         return {**run, "executions": [self._plans.read(execution) for execution in heard]}
 
@@ -109,13 +109,16 @@ class Driver:
         """Its `milliseconds` run from `started` to the query's end, without reading the plans."""
         execution = self._analyse(plan)
         self._plans.clear_tags(execution)
-        run: Json = {"phase": self._caches.phase(execution)}
-        group = JobGroup(self._jvm, name, timeout)
-        with _noting_failure(run), group:
+        run: Json = {"phase": self._caches.phase(execution), **self._new_run()}
+        group = JobGroup(self._jvm, name, timeout, run["stages"])
+        with _noting_failure(run), group, _clocked(run, started):
             self._jvm.run(execution)
-        run["milliseconds"] = (time.perf_counter() - started) * 1000
-        stages = group.stages(failed="error" in run)
-        return {**run, "executions": [self._plans.read(execution)], "stages": stages}
+        return {**run, "executions": [self._plans.read(execution)]}
+
+    def _new_run(self) -> Json:
+        """It hands over the stages of earlier set-up, which may have filled caches."""
+        set_up, self._set_up_stages = self._set_up_stages, []
+        return {"stages": [], "set_up_stages": set_up}
 
     def plan(self, query: Json, name: str, timeout: float | None) -> Json | None:
         """Its settings only go to a clone of the session."""
@@ -202,6 +205,14 @@ class Driver:
         except Exception as error:
             return error_message(error)
         return None if loaded else "it does not support this processor or JDK"
+
+
+@contextmanager
+def _clocked(run: Json, started: float) -> Iterator[None]:
+    try:
+        yield
+    finally:
+        run["milliseconds"] = (time.perf_counter() - started) * 1000
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from .jvm import trees_of
+from .jvm import compiled
 
 _POLL_S = 0.005
 # They depend on nothing of Spark's, so setting them up beside it cannot deadlock.
@@ -47,12 +47,13 @@ class Gateway:
 
 
 def warm_up(view: Any) -> None:
-    """Load the SQL parser and compile Trees.java on another core while the context starts."""
+    """Load the SQL parser and compile our Java on another core while the context starts."""
 
     def load() -> None:
         with suppress(Exception):
             for name in _SLOW_TO_LOAD:
                 view.java.lang.Class.forName(name)
-            trees_of(view)
+            for name in ("Stages", "Trees"):
+                compiled(view, name)
 
     threading.Thread(target=load, daemon=True).start()

@@ -16,7 +16,7 @@ from typing import Any
 import py4j
 import pyspark
 
-from .jvm import trees_of, wrap
+from .jvm import compiled, wrap
 from .lines import Lines, Site
 
 _STARTED_IN = Path.cwd()
@@ -77,7 +77,7 @@ class JobLines(Lines):
             number = self._marks.setdefault(mark, len(self._marks))
             # Spark 4 analyses some DataFrames only once they are part of another.
             with suppress(Exception):
-                trees_of(frame.sparkSession._jvm).mark(frame._jdf, number, is_cached)
+                compiled(frame.sparkSession._jvm, "Trees").mark(frame._jdf, number, is_cached)
         return result
 
     def locate(self, sites: list[Site], texts: list[str]) -> list[Site]:

@@ -48,7 +48,7 @@ class Jvm:
 
     @property
     def trees(self) -> Any:
-        return trees_of(self.view)
+        return compiled(self.view, "Trees")
 
     @cached_property
     def _mapper(self) -> Any:
@@ -148,17 +148,17 @@ class Function0:
         implements: ClassVar = ["scala.Function0"]
 
 
-def trees_of(view: Any) -> Any:
-    """The JVM's one instance of Trees.java."""
+def compiled(view: Any, name: str) -> Any:
+    """The JVM's one instance of a Java class in this folder."""
     with _COMPILING:
-        return _compiled(view)
+        return _compiled(view, name)
 
 
 @functools.cache
-def _compiled(view: Any) -> Any:
+def _compiled(view: Any, name: str) -> Any:
     compiler = view.org.codehaus.janino.SimpleCompiler()
-    compiler.cook(Path(__file__).with_name("Trees.java").read_text(encoding="utf-8"))
-    return compiler.getClassLoader().loadClass("Trees").newInstance()
+    compiler.cook(Path(__file__).with_name(f"{name}.java").read_text(encoding="utf-8"))
+    return compiler.getClassLoader().loadClass(name).newInstance()
 
 
 def wrap(owner: type, name: str, wrapper: Callable[..., Any]) -> Callable[[], None]:

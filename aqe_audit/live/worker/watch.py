@@ -13,16 +13,20 @@ from .joblines import JobLines, is_users_thread
 from .jvm import Jvm, error_message, wrap
 from .listener import ExecutionListener
 from .plans import PlanReader
+from .stages import StageListener
 
 
 @contextmanager
 def watching(spark: Any, engine: dict[str, Any] | None) -> Iterator[list[dict[str, Any]]]:
     """Gives a list that holds, once the block has ended, what each query was and did."""
     jvm, lines, line = Jvm(spark), JobLines(), None
-    plans, heard = PlanReader(jvm, engine, lines), []
+    plans = PlanReader(jvm, engine, lines)
+    heard: list[dict[str, Any]] = []
 
     def hear(execution: Any, action: str, error: Any) -> None:
-        facts = {"action": action, "line": line, "settings": jvm.settings()}
+        facts: dict[str, Any] = {"action": action, "line": line, "settings": jvm.settings()}
+        # Both listeners are on one queue, so the query's stages have been noted by now.
+        facts["stages"] = stages.take()
         if error is not None:
             heard.append({**facts, "error": error_message(error), **plans.read(execution)})
             return
@@ -39,7 +43,9 @@ def watching(spark: Any, engine: dict[str, Any] | None) -> Iterator[list[dict[st
         return call(*arguments)
 
     jvm.drain_events()
+    stages = StageListener(jvm)
     with ExitStack() as undo:
+        undo.callback(stages.stop)
         undo.callback(ExecutionListener(jvm, hear).remove)
         undo.callback(jvm.drain_events)
         undo.enter_context(lines.install())
