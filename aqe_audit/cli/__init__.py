@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that start-up is quick."""
 
+import gc
 import signal
 import sys
 from typing import Any
@@ -13,8 +14,19 @@ from aqe_audit.cli.options import debug_option
 from aqe_audit.cli.run import demo, execute, matrix, prepare, run
 from aqe_audit.errors import AuditError
 
+_OBJECTS_PER_COLLECTION = 50_000
+
 
 class _Program(click.Group):
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """The whole process. Imports and plans make many objects, and hardly any cycles."""
+        gc.set_threshold(_OBJECTS_PER_COLLECTION)
+        try:
+            return super().__call__(*args, **kwargs)
+        finally:
+            # Or Python searches all of them for cycles as it exits.
+            gc.freeze()
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
 

@@ -152,6 +152,7 @@ def test_watch_hears_only_its_block_and_runs_nothing_again(native_spark):
     (query,) = seen.report.queries
     assert (query.source, query.count, calls.value) == (f"test_mine.py:{line - 3}", 2, 10)
     assert seen.report.blockers[0].where == (f"test_mine.py:{line - 5}",)
+    assert 0 < seen.report.blockers[0].time_ms <= query.time_ms
     assert len(listeners()) == before
 
 def test_an_engine_that_is_off_passes_nothing(native_spark):

@@ -1,7 +1,5 @@
 """The default format. Symbols and words carry the meaning, so it reads without colour."""
 
-from aqe_audit.formats.comparisons import digest
-from aqe_audit.formats.terminal.comparison import render_digest
 from aqe_audit.formats.terminal.page import Page
 from aqe_audit.formats.terminal.report import render_report
 from aqe_audit.report import Report
@@ -20,5 +18,9 @@ def render(
     if isinstance(result, Report):
         render_report(page, result, verbose, top)
     else:
+        # Imported on use, which keeps the start of `inspect` short.
+        from aqe_audit.formats.comparisons import digest
+        from aqe_audit.formats.terminal.comparison import render_digest
+
         render_digest(page, digest(result, verbose), verbose)
     return page.render()
