@@ -9,7 +9,7 @@ from aqe_audit.analysis.costs import add_times, sum_of
 from aqe_audit.analysis.entry import gather_facts, shown_engine, to_entry
 from aqe_audit.analysis.facts import Facts
 from aqe_audit.analysis.relations import cache_label, cached_plan, table_name
-from aqe_audit.analysis.times import operator_times
+from aqe_audit.analysis.times import left_over, operator_times
 from aqe_audit.plan import Capture, Node
 from aqe_audit.report import Entry, Operator
 
@@ -32,8 +32,9 @@ class Collector:
         facts = gather_facts(capture, self._engine)
         caches = self._caches_of(facts) if facts else []
         outlines = [each.final for each in (facts, *caches) if each]
-        times = operator_times(outlines, (*capture.set_up_stages, *capture.stages))
-        entry = to_entry(capture, facts, times)
+        stages = (*capture.set_up_stages, *capture.stages)
+        times = operator_times(outlines, stages)
+        entry = replace(to_entry(capture, facts, times), unknown_time_ms=left_over(stages, times))
         if not capture.caches_only:
             self.merge([entry])
         # A stress run repeats its query, and is in no total.

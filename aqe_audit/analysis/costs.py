@@ -107,6 +107,7 @@ def add_times(kept: Entry, other: Entry) -> Entry:
         blockers=(*blockers, *others.values()),
         time_ms=sum_of(kept.time_ms, other.time_ms),
         native_time_ms=sum_of(kept.native_time_ms, other.native_time_ms),
+        unknown_time_ms=sum_of(kept.unknown_time_ms, other.unknown_time_ms),
         duration_ms=sum_of(kept.duration_ms, other.duration_ms),
         plans=replace(kept.plans, final=_added_rows(kept, other)),
     )
@@ -132,3 +133,8 @@ def native_and_total(entries: Sequence[Entry]) -> tuple[int, int]:
     """Task time of the queries and caches that ran under an engine, without stress runs."""
     timed = [e for e in entries if e.native_time_ms is not None and not e.stress]
     return sum(e.native_time_ms or 0 for e in timed), sum(e.time_ms or 0 for e in timed)
+
+
+def unknown_time(entries: Sequence[Entry]) -> int:
+    """What `native_and_total` leaves out, since nothing tells whether it was native."""
+    return sum(e.unknown_time_ms or 0 for e in entries if e.environment.engine and not e.stress)

@@ -96,7 +96,7 @@ def _advice(root: Root, engine: str, has_setting: bool) -> str | None:
     if root.kind == "scan" and root.case:
         return "For a native scan, store the data as Parquet."
     if root.kind == "write" and not has_setting:
-        return "Nothing is needed: the query beneath a write can be native without it."
+        return "No setting is known to make this write native. The query beneath it can still be."
     if root.case == "empty-input-fallback":
         return "Nothing is needed: no rows pass through these operators."
     if has_setting or root.kind in ("setting", "skew-split", "join-switch"):

@@ -57,13 +57,20 @@ def operator_times(outlines: Sequence[Outline], stages: Sequence[Stage]) -> Time
     return times
 
 
+def left_over(stages: Sequence[Stage], times: Times) -> int | None:
+    """The time of operators that AQE dropped after they ran, or of a cache whose plan is hidden."""
+    ran = sum(stage.task_ms for stage in stages if stage.metrics)
+    return round(ran - sum(spent.ms for spent in times.values())) if ran else None
+
+
 class _Division:
     """One stage's time, given out from the surest source to the least sure."""
 
     def __init__(self, members: Sequence[Member], task_ms: float) -> None:
         self._members = members
         self._left = task_ms
-        self._ms = {member: 0.0 for member in members if _weight(member)}
+        self._weights = {member: weight for member in members if (weight := _weight(member))}
+        self._ms = dict.fromkeys(self._weights, 0.0)
         self._measured = dict(self._ms)
         self._timed: set[Member] = set()
 
@@ -88,7 +95,7 @@ class _Division:
         for member, ms in own.items():
             self._give(member, ms * scale, measured=True)
             if "itself" in member.timers:
-                self._timed.add(member)
+                self._mark_timed(member)
 
     def _give_timer_with_inputs(self, top: Member) -> None:
         covered = [member for member in top.subtree() if member in self._ms]
@@ -97,19 +104,19 @@ class _Division:
         alone = all(member is top or member.step.kind.role == "transition" for member in untimed)
         for member, ms in self._shares(untimed, min(max(rest, 0), self._left)).items():
             self._give(member, ms, measured=alone and member is top)
-        self._timed.update(untimed)
+            self._mark_timed(member)
 
     def _share_the_rest(self) -> None:
         """A generated block's duration can hold its consumer's time, so it is only a limit."""
-        sharers = dict.fromkeys(self._ms)
-        for block in reversed(self._members):
-            if "block" not in block.timers:
-                continue
+        sharers = dict(self._weights)
+        total = sum(sharers.values())
+        for block in (member for member in reversed(self._members) if "block" in member.timers):
             covered = [member for member in block.subtree() if member in self._ms]
             inside = [member for member in covered if member in sharers]
+            weight = sum(sharers[member] for member in inside)
             limit = max(block.timers["block"] - sum(self._ms[member] for member in covered), 0)
-            shares = self._shares(list(sharers), self._left)
-            if len(inside) < len(sharers) and sum(shares[member] for member in inside) > limit:
+            if len(inside) < len(sharers) and self._left * weight > limit * total:
+                total -= weight
                 for member, ms in self._shares(inside, limit).items():
                     self._give(member, ms, measured=False)
                     del sharers[member]
@@ -117,9 +124,12 @@ class _Division:
             self._give(member, ms, measured=False)
 
     def _shares(self, members: Sequence[Member], ms: float) -> dict[Member, float]:
-        weights = {m: _weight(m) * (_TIMED_WEIGHT if m in self._timed else 1) for m in members}
-        total = sum(weights.values())
-        return {member: ms * weight / total for member, weight in weights.items()}
+        total = sum(self._weights[member] for member in members)
+        return {member: ms * self._weights[member] / total for member in members}
+
+    def _mark_timed(self, member: Member) -> None:
+        self._timed.add(member)
+        self._weights[member] *= _TIMED_WEIGHT
 
 
 def _weight(member: Member) -> float:

@@ -219,6 +219,7 @@ def summary(report: Report) -> list[str]:
         lines.append(f"Under --stress: {tally(stressed)}.")
     if caches(report):
         lines.append(f"Inside caches: {tally(caches(report))}.")
+    lines += filter(None, [times.left_out(report)])
     if times.any_shared(report.blockers):
         lines.append(times.SHARED)
     if report.skipped:

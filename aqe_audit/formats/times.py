@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 
-from aqe_audit.analysis.costs import native_and_total
+from aqe_audit.analysis.costs import native_and_total, unknown_time
 from aqe_audit.report import Blocker, Entry, Hotspot, PlanRow, Report
 
 SHARED = "“About” marks task time that no timer measured: it is shared out from its stage's time."
+_WORTH_A_NOTE = 0.05
 
 
 def duration(milliseconds: float) -> str:
@@ -53,6 +54,16 @@ def of_entry(entry: Entry) -> str | None:
 def native_share(report: Report) -> str | None:
     share = report.native_time_share
     return None if share is None else f"{percent(share)} of task time was native."
+
+
+def left_out(report: Report) -> str | None:
+    unknown = unknown_time(report.queries)
+    if report.native_time_share is None or unknown < _WORTH_A_NOTE * total(report):
+        return None
+    return (
+        f"The native share leaves out {duration(unknown)} of task time, "
+        "in stages whose operators are in no final plan."
+    )
 
 
 def hotspots(report: Report) -> Sequence[Hotspot]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from aqe_audit.analysis.costs import native_and_total
+from aqe_audit.analysis.costs import native_and_total, unknown_time
 from aqe_audit.gate.policy import Policy
 from aqe_audit.report import Entry
 from aqe_audit.wording import listed
@@ -23,8 +23,10 @@ def why_unchecked(entries: Sequence[Entry], judged: Sequence[Entry], policy: Pol
         return []
     untimed = list(dict.fromkeys(entry.name for entry in judged if _lacks_time(entry)))
     has_some = bool(native_and_total(entries)[1])
-    if has_some and (policy.allow_incomplete or not untimed):
+    if has_some and policy.allow_incomplete:
         return []
+    if has_some and not untimed:
+        return _depends_on_unknown_time(entries, policy.min_native_time)
     if all(entry.environment.engine is None for entry in judged):
         return ["--min-native-time cannot be checked: no query ran under an engine."]
     if not untimed:
@@ -33,6 +35,17 @@ def why_unchecked(entries: Sequence[Entry], judged: Sequence[Entry], policy: Pol
     return [
         f"--min-native-time cannot be checked: there is no task time for {listed(untimed)}.",
         f"Only an event log or `aqe-audit run` gives it. Use one of those{otherwise}.",
+    ]
+
+
+def _depends_on_unknown_time(entries: Sequence[Entry], lowest: float) -> list[str]:
+    (native, total), unknown = native_and_total(entries), unknown_time(entries)
+    if not lowest * total <= native * 100 < lowest * (total + unknown):
+        return []
+    return [
+        f"--min-native-time cannot be checked: the answer depends on {unknown:,} ms of task time "
+        "in stages whose operators are in no final plan.",
+        "Pass --allow-incomplete to leave those stages out.",
     ]
 
 

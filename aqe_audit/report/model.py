@@ -165,6 +165,8 @@ class Entry(Struct, frozen=True, kw_only=True):
     """All its task time, over all its executions. The time that fills a cache is the cache's."""
     native_time_ms: int | None = None
     """The part of `time_ms` that native operators took."""
+    unknown_time_ms: int | None = None
+    """Task time of stages whose operators are not in its final plan. It is not in `time_ms`."""
     duration_ms: int | None = None
     """Wall-clock time, summed over its executions."""
     against_spark: AgainstSpark | None = None
