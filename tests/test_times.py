@@ -4,7 +4,9 @@ import json
 import shutil
 
 import pytest
+from msgspec.structs import replace
 
+from aqe_audit.formats.terminal import render
 from aqe_audit.inspection import inspect
 from aqe_audit.sources.eventlog import read_log
 from tests.sources import logs
@@ -92,6 +94,14 @@ def test_the_gate(cli, tmp_path, arguments, code, said):
     done = cli("inspect", *(paths.get(word, word) for word in arguments.split()))
     assert done.exit_code == code
     assert said in " ".join(done.output.split())
+
+
+def test_a_narrow_terminal_moves_a_blockers_place_and_does_not_cut_its_name(report):
+    place = "src/main/python/pipeline/transforms.py:41"
+    placed = replace(report, blockers=(replace(report.blockers[0], where=(place,)),))
+    assert f"Python UDF slow_length   {place}   3,375 ms (46%)" in render(placed, width=120)
+    narrow = render(placed, width=80)
+    assert "Python UDF slow_length   3,375 ms (46%)" in narrow and f"At {place}." in narrow
 
 
 @pytest.mark.parametrize(("value", "code"), [("4", 1), ("3", 0), ("nan", 2)])

@@ -38,14 +38,16 @@ def title(blocker: Blocker) -> str:
 
 
 def cost(blocker: Blocker, total_ms: int | None = None) -> str:
+    return ", ".join(filter(None, (times.of(blocker, total_ms), held(blocker))))
+
+
+def held(blocker: Blocker) -> str:
     """Writes and expressions in the JVM may keep no counted operator on Spark."""
     if blocker.in_jvm:
-        held = "runs in the JVM"
-    elif blocker.logged and not blocker.operators:
-        held = f"logged {counted(blocker.logged, 'time')}"
-    else:
-        held = counted(blocker.operators, "operator") if blocker.operators else "runs on Spark"
-    return ", ".join(filter(None, (times.of(blocker, total_ms), held)))
+        return "runs in the JVM"
+    if blocker.logged and not blocker.operators:
+        return f"logged {counted(blocker.logged, 'time')}"
+    return counted(blocker.operators, "operator") if blocker.operators else "runs on Spark"
 
 
 def spread(blocker: Blocker) -> str:

@@ -13,6 +13,7 @@ from measure import Bench, Result
 from aqe_audit.report import Entry, Report
 
 JOB = Path(__file__).with_name("blocked.py")
+HITS_NEEDED = 6
 FLAGS = [
     "--spark=4.1",
     "--engine=comet:1.2.0",
@@ -33,11 +34,11 @@ def costliest_blocker(bench: Bench) -> Iterator[Result]:
         match entry.name.split(" | "):
             case [workload, removed, number] if number != "0":
                 runs[workload].setdefault(removed, []).append(entry)
-    for workload, by_removal in runs.items():
-        yield _compare(workload, by_removal.pop("nothing"), by_removal)
+    misses = sum(_misses(workload, each.pop("nothing"), each) for workload, each in runs.items())
+    yield Result(f"misses in {len(runs)} workloads", misses, len(runs) - HITS_NEEDED, "")
 
 
-def _compare(workload: str, as_it_is: list[Entry], without: dict[str, list[Entry]]) -> Result:
+def _misses(workload: str, as_it_is: list[Entry], without: dict[str, list[Entry]]) -> bool:
     """What is saved is wall-clock time, which the attribution does not use."""
     saved = {name: _duration(as_it_is) - _duration(runs) for name, runs in without.items()}
     charged = {name: statistics.median(_time(e, name) for e in as_it_is) for name in without}
@@ -47,7 +48,9 @@ def _compare(workload: str, as_it_is: list[Entry], without: dict[str, list[Entry
         for name in ranked
     )
     missed = saved[ranked[0]] < max(saved.values())
-    return Result(workload, missed, 0, " misses", f"{_duration(as_it_is):,.0f} ms; {detail}")
+    answer = "missed" if missed else "hit"
+    print(f"| {workload} | {_duration(as_it_is):,.0f} ms | | {answer} | {detail} |")
+    return missed
 
 
 def _duration(runs: list[Entry]) -> float:

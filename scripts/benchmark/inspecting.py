@@ -84,6 +84,7 @@ def large_logs(bench: Bench) -> Iterator[Result]:
     yield ratio(
         f"the {log.stat().st_size / 1e6:.0f} MB Photon log, against ignis", ours, theirs, 0.25
     )
+    yield Result("its peak memory", ours.megabytes, 100, " MB")
     yield ratio("a log ten times that size", large, ours, 12)
     yield Result("its peak memory", large.megabytes, 200, " MB")
 

@@ -4,8 +4,8 @@ from collections.abc import Hashable, Sequence
 
 from rich.text import Text
 
-from aqe_audit.formats import blockers, phrases
-from aqe_audit.formats.terminal.page import Page, text_of
+from aqe_audit.formats import blockers, phrases, times
+from aqe_audit.formats.terminal.page import NARROWEST_CELL, Page, text_of
 from aqe_audit.report import Blocker
 from aqe_audit.wording import counted, listed
 
@@ -28,13 +28,16 @@ def show_blockers(
         for number, rows in enumerate(shown, 1)
         for blocker in rows
     ]
-    lines = page.aligned(cells, shrink=3)
+    # Rather than cut a blocker's name, put its place on the next line.
+    *fixed, queries = [max(cell.cell_len for cell in column) for column in zip(*cells, strict=True)]
+    in_row = sum(width + 3 for width in fixed if width) + min(queries, NARROWEST_CELL) <= page.width
+    lines = page.aligned([row if in_row else [row[0], *row[2:]] for row in cells], shrink=-1)
     page.gap()
     page.line((blockers.HEADING, "bold"))
     for group, rows in zip(groups, shown, strict=True):
         for blocker in rows:
             page.add(next(lines))
-            _show_details(page, blocker, verbose)
+            _show_details(page, blocker, verbose, in_row)
         if rest := len(group) - len(rows):
             page.prose(f"… and {rest:,} more with the same remedy (-v)", "dim", _INDENT)
         _show_remedies(page, group[0], verbose)
@@ -50,16 +53,18 @@ def _cells(blocker: Blocker, number: str, total_ms: int) -> list[Text]:
     return [
         text_of((number.ljust(_INDENT), "dim"), (blockers.title(blocker), "bold")),
         text_of(*blocker.where[:1]),
-        text_of(blockers.cost(blocker, total_ms)),
+        text_of(times.of(blocker, total_ms) or ""),
+        text_of(blockers.held(blocker)),
         text_of((f"in {blockers.spread(blocker)}", "dim")),
     ]
 
 
-def _show_details(page: Page, blocker: Blocker, verbose: bool) -> None:
+def _show_details(page: Page, blocker: Blocker, verbose: bool, place_in_row: bool) -> None:
     if blocker.hidden:
         page.prose("It shows once the settings for other blockers are applied.", "dim", _INDENT)
-    if others := blocker.where[1:]:
-        page.prose(f"Also at {listed(others, 99 if verbose else _PLACES_SHOWN)}.", "", _INDENT)
+    if others := blocker.where[1 if place_in_row else 0 :]:
+        places = listed(others, 99 if verbose else _PLACES_SHOWN)
+        page.prose(f"{'Also at' if place_in_row else 'At'} {places}.", "", _INDENT)
     if verbose and len(blocker.queries) > 1:
         page.prose(f"In {listed(blocker.queries, 30)}.", "dim", _INDENT)
     if (said := blockers.reason(blocker)) and (verbose or not blockers.adds_nothing(blocker)):

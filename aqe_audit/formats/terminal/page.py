@@ -24,7 +24,7 @@ STYLES = {
 }
 # Prose is hard to follow on longer lines, however wide the window.
 _PROSE_WIDTH = 110
-_NARROWEST_CELL = 16
+NARROWEST_CELL = 16
 
 
 def text_of(*parts: Part) -> Text:
@@ -71,7 +71,7 @@ class Page:
         for index in (shrink, 0):
             excess = indent + sum(width + 3 for width in widths if width) - 3 - self.width
             if excess > 0:
-                widths[index] = max(widths[index] - excess, min(widths[index], _NARROWEST_CELL))
+                widths[index] = max(widths[index] - excess, min(widths[index], NARROWEST_CELL))
         for row in rows:
             cells = [_fitted(cell, width) for cell, width in zip(row, widths, strict=True) if width]
             line = Text(" " * indent) + Text("   ").join(cells)
