@@ -57,11 +57,13 @@ def called(detail: str) -> set[str]:
     return {sql_name(call.name).lower() for call in _calls(detail)}
 
 
-def only_nested(detail: str, names: Collection[str]) -> set[str]:
-    """Those of the names that the text calls only within the arguments of another of them."""
-    outermost = {
-        sql_name(call.name).lower()
+def nested_calls(detail: str, names: Collection[str]) -> set[str]:
+    """Those of the names that the text calls within the arguments of another of them."""
+    inside = {
+        (sql_name(call.name).lower(), sql_name(outer).lower())
         for call in _calls(detail)
-        if not any(sql_name(outer).lower() in names for outer in call.inside)
+        for outer in call.inside
     }
-    return called(detail).intersection(names) - outermost
+    return {
+        name for name, outer in inside if {name, outer} <= {*names} and (outer, name) not in inside
+    }

@@ -48,6 +48,7 @@ def _named(blocker: Blocker, sites: Sequence[Site]) -> list[Site]:
         return [site for site in sites if site.kind in kinds and not names.isdisjoint(site.names)]
     if blocker.kind not in ("operator", "skew-split", "join-switch"):
         return [s for s in sites if s.kind == "expression" and not names.isdisjoint(s.names)]
+    names = {name.lower() for name in blocker.look_for}
     # A physical operator is named after its logical one: SortMergeJoin, ObjectHashAggregate.
     return [
         site

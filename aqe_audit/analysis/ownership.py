@@ -38,7 +38,9 @@ def find_owners(
                 beneath = (originals.get(below, below) for below in step.inputs)
                 inherited = _inherited(step, beneath, owners, finder)
                 waits = step.family in _EXCHANGES or finder.follows_consumer(step)
-                owners[step] = inherited or (() if waits else (finder.unknown(step),))
+                if not (inherited or waits):
+                    inherited = finder.of_planned_inputs(step) or (finder.unknown(step),)
+                owners[step] = inherited
     for step in steps:
         if step.on_spark and not owners[step]:
             owners[step] = _of_consumer(step, owners) or (finder.unknown(step),)

@@ -61,6 +61,19 @@ class RootFinder:
     def follows_consumer(self, step: PlanStep) -> bool:
         return any(each.meaning == "follows-consumer" for each in self._statements(step))
 
+    def of_planned_inputs(self, step: PlanStep) -> tuple[Root, ...]:
+        """AQE can make an input native too late: after a broadcast for this step ran on Spark."""
+        initial = self._facts.initial if self._engine.needs_native_input else None
+        planned = initial.pairing.before.get(step) if initial else None
+        pending = list(planned.inputs) if planned and planned.on_spark else []
+        roots: list[Root] = []
+        for below in pending:
+            if not (below.kind.native or below.converted):
+                roots += (own := self.of(below))
+                pending += () if own else below.inputs
+        # The columns of the final plan cannot tell which of the query's joins it was.
+        return tuple(replace(r, look_for=()) if r.kind == "operator" else r for r in roots)
+
     def unknown(self, step: PlanStep) -> Root:
         if step.family == "broadcast" and step.through("subquery"):
             return _PRUNING

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from msgspec.structs import replace as replace_field
 
-from aqe_audit.analysis.calls import called, only_nested, only_udf, python_udfs
+from aqe_audit.analysis.calls import called, nested_calls, only_udf, python_udfs
 from aqe_audit.analysis.outline import PlanStep
 from aqe_audit.engines import Engine
 from aqe_audit.engines.functions import catalyst_class, is_built_in, is_internal, sql_name
@@ -39,7 +39,7 @@ def jvm_expressions(step: PlanStep, engine: Engine) -> tuple[Root, ...]:
     hints = [h for h in read_reasons(step.node.hints, engine) if h.meaning == "jvm-expression"]
     # The engine also lists all that is inside such an expression, down to `add` for a `+`.
     detail = step.node.detail
-    nested = only_nested(detail, {sql_name(hint.subject).lower() for hint in hints})
+    nested = nested_calls(detail, {sql_name(hint.subject).lower() for hint in hints})
 
     with_setting = {sql_name(hint.subject).lower() for hint in hints if hint.settings}
 

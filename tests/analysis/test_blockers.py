@@ -75,6 +75,24 @@ def test_a_join_whose_reason_comet_lost_is_named_if_that_version_cannot_run_it()
     }
 
 
+def test_a_join_whose_input_became_native_too_late_has_the_blocker_of_the_initial_plan():
+    def plan(lower):
+        return n("BroadcastHashJoin", lower, n("BroadcastExchange", scan("c", "c#3")))
+
+    inputs = (SALES, scan("b", "b#2"))
+    planned = n("SortMergeJoin", *inputs, reasons=("Unsupported join type ExistenceJoin",))
+    (blocker,) = entry(plan(planned), plan(n("CometBroadcastHashJoin", *inputs))).blockers
+    assert (blocker.subject, blocker.operators) == ("SortMergeJoin", 2)
+    assert blocker.reason == "Unsupported join type ExistenceJoin"
+
+
+def test_a_function_inside_one_that_runs_in_the_jvm_is_not_blamed_for_its_other_uses():
+    detail = "[round(coalesce(k#1, 1), 2) AS a#2, coalesce(k#1, 0) AS b#3]"
+    hints = ("JVM codegen dispatcher: coalesce, round",)
+    blockers = plain(n(f"CometProject {detail}", SALES, hints=hints)).blockers
+    assert [blocker.subject for blocker in blockers] == ["round"]
+
+
 def test_the_broadcast_that_prunes_partitions_is_named():
     pruning = chain("SubqueryBroadcast dynamicpruning#5", "BroadcastExchange", SALES)
     audited = plain(n("CometScan parquet db.facts|[d#2]", pruning))
