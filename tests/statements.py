@@ -80,6 +80,7 @@ _STATEMENTS = {
     """,
 }
 KINDS = {sql.strip(): kind for kind, text in _STATEMENTS.items() for sql in text.split(";")}
+KINDS |= dict.fromkeys(("BEGIN SELECT 1; END", "BEGIN END"), Kind.SCRIPT)
 
 
 def parsed(session):

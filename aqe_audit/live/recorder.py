@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from aqe_audit.analysis import Collector, audit_capture
 from aqe_audit.engines import NO_ENGINE
 from aqe_audit.live.experiments import stress
@@ -47,6 +49,23 @@ class Recorder(ABC):
         entry = stress.with_outcome(self._collector.add(checks.unchecked(capture, why)), settings)
         self.audited.append(Audited(entry, query, len(self.steps), settings, exact))
         return self.audited[-1]
+
+    def _record_folded(self, captures: Sequence[Capture], why_not: str) -> None:
+        """Queries that cannot run again. The repeats of one are counted in a single entry."""
+        session = self._session
+        folded = Collector(session.build.environment.engine or NO_ENGINE)
+        for capture in captures:
+            if why := session.why_engine_is_off(capture):
+                self._problems.add(why)
+            # The collector only folds what has an execution id.
+            folded.add(replace(checks.unchecked(capture, why), execution_id=0))
+        for entry in folded.entries():
+            self._collector.merge([entry := replace(entry, execution_id=None)])
+            if entry.kind == "query":
+                position = len(self.steps)
+                self.audited.append(
+                    Audited(entry, None, position, session.settings, why_not=why_not)
+                )
 
     def _stress(self, query: Query, plain: Sequence[Audited], repeatable: bool = True) -> None:
         if self._options.stress and any(stress.applies_to(each.entry) for each in plain):

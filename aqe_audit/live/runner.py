@@ -8,6 +8,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from aqe_audit.errors import AuditError
+from aqe_audit.live import scripts
 from aqe_audit.live.experiments import cold_warm
 from aqe_audit.live.options import Options, Progress
 from aqe_audit.live.problems import Problems
@@ -50,11 +51,13 @@ class Runner(Recorder):
 
     def run(self) -> Iterator[Audited]:
         statements, namer = self._statements, Namer(self._statements)
+        scripts.check_scripts_exist(self._session, statements)
         for number, statement in enumerate(statements, 1):
             place = f"[{number}/{len(statements)}]"
             try:
                 kind = rule.kind_of(self._session.parse(statement.sql), self._session.settings)
             except SparkError as error:
+                scripts.check_scripts_are_on(statement, error)
                 if statement.is_set_up or _LOOKS_LIKE_SET_UP.match(statement.sql):
                     raise _failed_set_up(statement, error) from error
                 blank = self._blank(statement, namer)
@@ -139,7 +142,10 @@ class Runner(Recorder):
         writes = kind is not Kind.QUERY and action is Action.RUN
         first = len(self.audited)
         try:
-            self._run_query(query, writes, repeatable=kind is not Kind.UNKNOWN)
+            if kind is Kind.SCRIPT and writes:
+                self._run_script(statement, query)
+            else:
+                self._run_query(query, writes, repeatable=kind not in (Kind.UNKNOWN, Kind.SCRIPT))
         except WorkerLostError as lost:
             self._record(replace(blank, outcome="failed", note=lost.cause), None)
             self._recover(lost, statement, writes)
@@ -171,6 +177,16 @@ class Runner(Recorder):
                 self.audited[first], self.audited[first + 1].entry
             )
         self._stress(query, self.audited[first:], repeatable)
+
+    def _run_script(self, script: Statement, query: Query) -> None:
+        session = self._session
+        run = session.run_script(query)
+        blank = replace(query.blank, settings=session.settings)
+        captures = list(scripts.captures_of(run, script.parts or (), blank, session.secrets))
+        self._without_plan += not captures
+        self._record_folded(captures, scripts.RUNS_ONCE)
+        if self._options.repeats:
+            self._notes.append(f"{blank.name} is a script, so its queries ran only once.")
 
     def _recover(self, lost: WorkerLostError, statement: Statement, writes: bool) -> None:
         """Go on in a new session, unless that would take repeating a write."""

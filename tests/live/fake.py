@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from aqe_audit.live.audit import audit_workload
 from aqe_audit.live.options import Options, silent
-from aqe_audit.live.session.replies import Checksum, ParsedNode
+from aqe_audit.live.session.replies import Checksum, ParsedNode, QueryRun
 from aqe_audit.live.session.session import SparkError
 from aqe_audit.live.workload.files import read_workload
 from aqe_audit.redaction import Secrets
@@ -39,6 +39,7 @@ class FakeSession:
         self.initial_settings = self.settings
         self.ran = [] if ran is None else ran
         """`(request, sql)` for this session and all that were started from it."""
+        self.script_run = QueryRun()
         self.rows = lambda settings: 1
         self._spark, self._plans = spark, plans
 
@@ -76,6 +77,10 @@ class FakeSession:
     def write(self, query):
         self.execute(query.sql)
         return [self._capture(query)]
+
+    def run_script(self, query):
+        self.execute(query.sql)
+        return self.script_run
 
     def substitute(self, sql):
         self.ran.append(("substitute", sql))

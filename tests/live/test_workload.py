@@ -111,7 +111,9 @@ def test_a_folder_runs_in_natural_order_after_tables_set_up_and_caches():
         ("-- name: a\nSELECT 1;\n-- name: a\nSELECT 2;", "named a: w.sql:2 and w.sql:4"),
         ("-- aqe-audit: ignore never-native\nSELECT 1", "because REASON"),
         ("-- aqe-audit: ignore never-nativ because x\nSELECT 1", "Did you mean never-native"),
-        ("BEGIN SELECT 1; END", "scripts cannot be audited"),
+        ("SELECT 1;\nBEGIN BEGIN SELECT 1; END;", "w.sql:2: the BEGIN that opens here has no END"),
+        ("-- aqe-audit: ignore never-native because x\nBEGIN END", "an entire script"),
+        ("-- name: a\nSELECT 1; BEGIN\n-- name: a\nSELECT 2; END", "named a: w.sql:2 and w.sql:4"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_place(text, message):

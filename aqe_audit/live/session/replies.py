@@ -48,6 +48,9 @@ class Execution(Struct):
     unreadable: str | None = None
     """Why one of them could not be had."""
     sites: tuple[Site, ...] = ()
+    start: tuple[int, int] | None = None
+    """In a SQL script: its line and column, and in `error` how it failed."""
+    error: str | None = None
 
 
 class QueryRun(Struct):

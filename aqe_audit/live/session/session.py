@@ -58,6 +58,7 @@ class Query:
     settings: Mapping[str, str | None] = field(default_factory=dict)
     kept: int | None = None
     """Instead of `sql`: the number of a logical plan that the worker has kept."""
+    is_script: bool = False
 
     def named(self, entry: Entry) -> "Query":
         named = entry.identity == entry.name
@@ -144,6 +145,12 @@ class Session:
         run.executions = [e for e in run.executions if not e.plan or is_users_query(e.plan)]
         return self._captures(run, query)
 
+    def run_script(self, query: Query) -> QueryRun:
+        run = self._run("write", dataclasses.replace(query, is_script=True))
+        self._learn(self._call("settings", dict[str, str]))
+        assert run is not None
+        return run
+
     def substitute(self, sql: str) -> bool:
         """Create something temporary in place of a table or a database, if that is possible."""
         return self._call("substitute", bool, sql=sql)
@@ -204,7 +211,9 @@ class Session:
         return result
 
     def _ask(self, request: str, shape: "TypeForm[T]", query: Query) -> T:
-        fields = {key: getattr(query, key) for key in ("sql", "kept", "beneath", "settings")}
+        fields = {
+            key: getattr(query, key) for key in ("sql", "kept", "beneath", "settings", "is_script")
+        }
         fields["source"] = query.blank.source
         name = " ".join(filter(None, (query.blank.name, query.blank.stress)))
         return self._call(request, shape, query=fields, name=name, timeout=self._timeout)

@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from . import statements
+from . import script, statements
 from .caches import Caches
 from .checksum import checksum
 from .jobgroup import JobGroup
@@ -88,7 +88,9 @@ class Driver:
         with _noting_failure(run), group, _clocked(run, time.perf_counter()):
             self._run_statement(query["sql"])
         heard, self._heard = self._heard, None
-        return {**run, "executions": [self._plans.read(execution) for execution in heard]}
+        if query["is_script"]:
+            return {**run, "executions": script.read_executions(self._plans, heard)}
+        return {**run, "executions": [self._plans.read(execution) for execution, *_ in heard]}
 
     def substitute(self, sql: str) -> bool:
         """A temporary view for a CREATE TABLE AS; a database in the temporary warehouse."""
@@ -192,7 +194,7 @@ class Driver:
 
     def _hear(self, execution: Any, *details: Any) -> None:
         if self._heard is not None:
-            self._heard.append(execution)
+            self._heard.append((execution, *details))
 
     def _native_error(self) -> str | None:
         check = (self._engine or {}).get("native_check")

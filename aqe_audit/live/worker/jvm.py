@@ -72,6 +72,9 @@ class Jvm:
         return (state or self.state).executePlan(plan, getattr(modes, mode)())
 
     def parse(self, sql: str) -> Any:
+        # The parser reads its settings from the thread's active session, and py4j moves to a new
+        # thread of the JVM, which has none, during the first write.
+        self.static("org.apache.spark.sql.SparkSession").setActiveSession(self.session)
         return self.state.sqlParser().parsePlan(sql)
 
     def run(self, execution: Any) -> None:

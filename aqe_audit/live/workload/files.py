@@ -10,12 +10,12 @@ from aqe_audit.decoding import read_text
 from aqe_audit.errors import AuditError
 from aqe_audit.gate.policy import Ignore, check_rule
 from aqe_audit.live.options import Options
+from aqe_audit.live.workload.script import Word
 from aqe_audit.live.workload.splitter import Piece, split
 
 _NAME = re.compile(r"name\s*:\s*(\S.*)", re.I)
 _DIRECTIVE = re.compile(r"aqe-audit\s*:\s*(.*)", re.I)
 _IGNORE = re.compile(r"ignore\s+([\w-]+)\s+because\s+(\S.*)", re.I)
-_SCRIPT = re.compile(r"(\w+\s*:\s*)?BEGIN\b", re.I)
 _FORMATS = {
     ".csv": ("csv", ", header 'true', inferSchema 'true'"),
     ".tsv": ("csv", ", header 'true', inferSchema 'true', sep '\\t'"),
@@ -28,6 +28,18 @@ _FORMATS = {
 
 
 @dataclass(frozen=True)
+class Part:
+    """A statement or a condition inside a script."""
+
+    keyword: str
+    start: tuple[int, int]
+    """Its line and column in the script, as Spark's parser counts them."""
+    source: str
+    name: str | None
+    ignores: tuple[Ignore, ...]
+
+
+@dataclass(frozen=True)
 class Statement:
     sql: str
     source: str
@@ -36,6 +48,8 @@ class Statement:
     stem: str | None = None
     """What to call it without a name. None marks set-up, which is run and never audited."""
     ignores: tuple[Ignore, ...] = ()
+    parts: tuple[Part, ...] | None = None
+    """None unless it is a script."""
 
     @property
     def is_set_up(self) -> bool:
@@ -65,7 +79,7 @@ class Namer:
     """Calls unnamed statements `report`, `report.2`, passing over names that are taken."""
 
     def __init__(self, statements: Sequence[Statement]) -> None:
-        self._taken = {statement.name or "" for statement in statements}
+        self._taken = {each.name or "" for each in _with_parts(statements)}
         self._tried: Counter[str] = Counter()
 
     def name_of(self, statement: Statement) -> str:
@@ -117,18 +131,33 @@ def _stem(file: Path, files: Sequence[Path]) -> str:
 def _read(file: Path, stem: str | None) -> Iterator[Statement]:
     for piece in split(read_text(file), str(file)):
         source = f"{file}:{piece.line}"
-        if _SCRIPT.match(piece.sql):
-            raise AuditError(
-                f"{source}: BEGIN ... END scripts cannot be audited.",
-                "List their statements one by one.",
-            )
-        names = [found[1] for _, text in piece.comments if (found := _NAME.match(text))]
-        ignores = tuple(_ignores(piece, file, source))
-        yield Statement(piece.sql, source, names[-1] if names else None, stem, ignores)
+        ignores = tuple(_ignores(piece.comments, file, source))
+        parts = None
+        if piece.script_parts is not None:
+            if ignores:
+                raise AuditError(
+                    f"{source}: an ignore comment cannot apply to an entire script.",
+                    "Put it above the statement in the script that it is meant for.",
+                )
+            parts = tuple(_part(word, piece, file) for word in piece.script_parts)
+            ignores = tuple(ignore for part in parts for ignore in part.ignores)
+        yield Statement(piece.sql, source, _name(piece.comments), stem, ignores, parts)
 
 
-def _ignores(piece: Piece, file: Path, source: str) -> Iterator[Ignore]:
-    for line, text in piece.comments:
+def _part(first: Word, script: Piece, file: Path) -> Part:
+    source = f"{file}:{first.line}"
+    ignores = tuple(_ignores(first.comments, file, source))
+    start = (first.line - script.line + 1, first.column)
+    return Part(first.text, start, source, _name(first.comments), ignores)
+
+
+def _name(comments: Sequence[tuple[int, str]]) -> str | None:
+    names = [found[1] for _, text in comments if (found := _NAME.match(text))]
+    return names[-1] if names else None
+
+
+def _ignores(comments: Sequence[tuple[int, str]], file: Path, source: str) -> Iterator[Ignore]:
+    for line, text in comments:
         if directive := _DIRECTIVE.match(text):
             found = _IGNORE.fullmatch(directive[1])
             if found is None:
@@ -140,9 +169,13 @@ def _ignores(piece: Piece, file: Path, source: str) -> Iterator[Ignore]:
             yield Ignore(rule=found[1], reason=found[2], source=source)
 
 
+def _with_parts(statements: Sequence[Statement]) -> list[Statement | Part]:
+    return [*statements, *(part for statement in statements for part in statement.parts or ())]
+
+
 def _refuse_duplicate_names(statements: Sequence[Statement]) -> None:
-    seen: dict[str, Statement] = {}
-    for statement in statements:
+    seen: dict[str, Statement | Part] = {}
+    for statement in _with_parts(statements):
         if statement.name and seen.setdefault(statement.name, statement) is not statement:
             raise AuditError(
                 f"Two statements are named {statement.name}: "

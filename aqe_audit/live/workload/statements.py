@@ -28,6 +28,8 @@ class Kind(Enum):
     """CREATE TABLE AS, in a file format and without a location."""
     WRITE = auto()
     """It stores the rows of a query: INSERT, MERGE, UPDATE, DELETE, any other CREATE TABLE AS."""
+    SCRIPT = auto()
+    """BEGIN ... END. It may hold anything, and Spark runs it while it analyses it."""
     UNKNOWN = auto()
     """It may hold a query or a write, and even analysing it may run it: EXECUTE IMMEDIATE."""
     OTHER_COMMAND = auto()
@@ -43,8 +45,9 @@ class Action(Enum):
 
 # Kinds that leave nothing behind when the session ends.
 _READ_ONLY = {Kind.QUERY, Kind.LOOKUP, Kind.SETTING, Kind.SESSION}
+_RUN_BY_ANALYSIS = {Kind.SCRIPT, Kind.UNKNOWN, Kind.OTHER_COMMAND}
 HOLDS_A_QUERY = {Kind.TABLE_IN_WAREHOUSE, Kind.WRITE}
-AUDITED = {Kind.QUERY, Kind.UNKNOWN, *HOLDS_A_QUERY}
+AUDITED = {Kind.QUERY, Kind.SCRIPT, Kind.UNKNOWN, *HOLDS_A_QUERY}
 
 _CLASSES = {
     Kind.QUERY: r"Project|Filter|Aggregate|Sort|Distinct|(Global|Local)Limit|LimitAll|Offset|Except"
@@ -61,6 +64,7 @@ _CLASSES = {
     r"|CreateUserDefinedFunction(Command)?",
     Kind.WRITE: r"InsertInto(Statement|Dir)|UnresolvedInsert|OverwriteByExpression|UpdateTable"
     r"|DeleteFromTable|MergeIntoTable|DeltaMergeInto|(Create|Replace)TableAsSelect",
+    Kind.SCRIPT: r"CompoundBody",
     Kind.UNKNOWN: r"\w*ExecuteImmediate\w*",
     # Spark 4 runs a procedure while it analyses the call.
     Kind.OTHER_COMMAND: r"Call\w*",
@@ -84,7 +88,7 @@ def _kind_of(node: ParsedNode, settings: Mapping[str, str]) -> Kind:
     )
     if listed is None or (listed is Kind.QUERY and node.is_command):
         return Kind.OTHER_COMMAND if node.is_command else Kind.UNKNOWN
-    if node.explains and kind_of(node.explains, settings) in (Kind.UNKNOWN, Kind.OTHER_COMMAND):
+    if node.explains and kind_of(node.explains, settings) in _RUN_BY_ANALYSIS:
         return Kind.OTHER_COMMAND
     return listed
 

@@ -1,0 +1,98 @@
+"""The queries that ran inside a SQL script, each with the name and line of its own statement."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from aqe_audit.errors import AuditError
+from aqe_audit.live.session.replies import QueryRun, with_plans
+from aqe_audit.live.session.session import Session, SparkError
+from aqe_audit.live.workload.files import Part, Statement
+from aqe_audit.plan import Capture
+from aqe_audit.plan.info import PlanInfo
+from aqe_audit.redaction import Secrets
+from aqe_audit.sources.eventlog.kinds import is_cache_table, is_users_query
+
+RUNS_ONCE = "It is inside a SQL script, which runs only once."
+_SWITCHED_OFF = "UNSUPPORTED_FEATURE.SQL_SCRIPTING]"
+_NO_DATA = ("Scan OneRowRelation", "LocalTableScan")
+
+
+def check_scripts_exist(session: Session, statements: Sequence[Statement]) -> None:
+    """Before anything runs. Whether they are switched on is not known yet: a SET may do it."""
+    script = next((each for each in statements if each.parts is not None), None)
+    try:
+        if script is not None:
+            session.parse("BEGIN END")
+    except SparkError as error:
+        if script is not None and _SWITCHED_OFF not in error.cause:
+            raise AuditError(
+                f"{script.source}: Spark {session.build.spark.line} has no BEGIN ... END scripts.",
+                "Pass --spark 4.1, or list the script's statements one by one.",
+            ) from error
+
+
+def check_scripts_are_on(statement: Statement, error: SparkError) -> None:
+    if _SWITCHED_OFF in error.cause:
+        raise AuditError(
+            f"{statement.source}: SQL scripts are switched off in this session.",
+            "Add --conf spark.sql.scripting.enabled=true. The statements after it did not run.",
+        ) from error
+
+
+def captures_of(
+    run: QueryRun, parts: Sequence[Part], script: Capture, secrets: Secrets
+) -> Iterator[Capture]:
+    """`script` is the blank capture of the script itself. A loop gives one for each round."""
+    stages, failed = list(run.stages), False
+    for execution, number in zip(run.executions, _part_numbers(run, parts), strict=True):
+        plan = execution.plan
+        if plan is not None and plan.node_name == "SetVariable" and plan.children:
+            plan = plan.children[0]
+        if plan is not None and not execution.error and not _is_audited(plan):
+            continue
+        capture = script
+        if number:
+            part = parts[number - 1]
+            capture = replace(
+                script,
+                name=part.name or f"{script.name}#{number}",
+                named=part.name is not None,
+                source=part.source,
+                caches_only=part.keyword == "CACHE" and not execution.error,
+            )
+        if execution.error:
+            capture, failed = (
+                replace(capture, outcome="failed", note=secrets.hide(execution.error)),
+                True,
+            )
+        capture = with_plans(capture, replace(execution, plan=plan), secrets)
+        metrics = (
+            {id_ for node in capture.final.walk() for id_ in node.metric_ids}
+            if capture.final
+            else set()
+        )
+        own = tuple(stage for stage in stages if not metrics.isdisjoint(stage.metrics))
+        stages = [stage for stage in stages if metrics.isdisjoint(stage.metrics)]
+        yield replace(capture, stages=own)
+    if run.error and (run.timed_out or not (failed and run.executions[-1].error)):
+        yield replace(script, outcome="failed", note=run.error)
+
+
+def _part_numbers(run: QueryRun, parts: Sequence[Part]) -> list[int]:
+    """From 1. An execution without a place ran for the next that has one, which ends after it."""
+    starts, numbers, number = [part.start for part in parts], [], 0
+    for execution in reversed(run.executions):
+        number = bisect_right(starts, execution.start) if execution.start else number
+        numbers.append(number)
+    return numbers[::-1]
+
+
+def _is_audited(plan: PlanInfo) -> bool:
+    """Not a loop's condition, `SET i = i + 1` and the like, which read no data."""
+    nodes = [plan]
+    for node in nodes:
+        nodes += node.children
+    reads = any(not (node.children or node.node_name.startswith(_NO_DATA)) for node in nodes)
+    return reads and is_users_query(plan) and not is_cache_table(plan)
