@@ -47,6 +47,13 @@ def test_the_cause_is_the_cache_stage_with_comets_own_reason(spark):
     assert cause.reason == "TableCacheQueryStage is not supported"
 
 
+def test_a_broadcast_join_has_the_reason_that_comet_left_on_its_key(spark):
+    report = spark.audit("SELECT max(a.v) FROM a JOIN b ON 'k' || a.k = upper('k' || b.k)")
+    assert [(blocker.kind, blocker.subject) for blocker in report.blockers] == [
+        ("expression", "upper")
+    ]
+
+
 def test_a_subquery_in_a_filter_on_a_cache_is_audited(spark):
     entry = spark.audit(
         f"{CACHES}SELECT count(*) FROM t WHERE k = (SELECT max(k2) FROM d)"

@@ -43,7 +43,17 @@ public class Trees {
     }
     info.put("children", children);
     info.put("metrics", metrics);
-    info.put("tags", tagsOf(plan, tags));
+    Map found = tagsOf(plan, tags);
+    // Comet can drop the reason of a broadcast join, which stays on the expression at fault.
+    if (found.isEmpty() && nameOf(plan).equals("BroadcastHashJoinExec")) {
+      List pending = list(((QueryPlan) plan).expressions());
+      while (found.isEmpty() && !pending.isEmpty()) {
+        TreeNode expression = (TreeNode) pending.remove(0);
+        found = tagsOf(expression, tags);
+        pending.addAll(list(expression.children()));
+      }
+    }
+    info.put("tags", found);
     if (plan instanceof AdaptiveSparkPlanExec) {
       info.put("initial", info(((AdaptiveSparkPlanExec) plan).initialPlan(), tags, maxFields, seen));
     }
