@@ -13,13 +13,14 @@ from pathlib import Path
 
 import attribution
 import inspecting
+import overhead
 import running
 from measure import Bench
 
 PARTS = {
     "start": running.start,
     "heavy": running.heavy,
-    "capture": running.capture,
+    "overhead": overhead.overhead,
     "timing": running.timing,
     "attribution": attribution.costliest_blocker,
     "paste": inspecting.start_up,

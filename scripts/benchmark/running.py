@@ -4,21 +4,17 @@ import json
 import os
 import subprocess
 import sys
-import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import tpch
 from measure import Bench, Command, Result, ratio
 from msgspec.structs import replace
 
-from aqe_audit.analysis import Collector
 from aqe_audit.formats import phrases
 from aqe_audit.live.builds import Build, resolve
 from aqe_audit.live.builds.cache import cache_folder
 from aqe_audit.live.experiments.timing import measure
 from aqe_audit.live.options import Options, silent
-from aqe_audit.live.session.replies import to_captures
 from aqe_audit.live.session.session import Query, Session
 from aqe_audit.plan import Capture
 
@@ -46,7 +42,7 @@ def start(bench: Bench) -> Iterator[Result]:
         _run(build, workload),
         _run(build, workload, AQE_AUDIT_CACHE=str(jar_only)),
     )
-    yield ratio("`run` on three queries after `prepare`, against the script", prepared, stock, 0.5)
+    yield ratio("`run` on three queries after `prepare`, against the script", prepared, stock, 0.33)
     yield ratio("the same with only the jar cached", unprepared, stock, 0.8)
 
 
@@ -57,26 +53,6 @@ def heavy(bench: Bench) -> Iterator[Result]:
         _run(build, workload), _run(build, workload, AQE_AUDIT_NO_SPEEDUPS="1")
     )
     yield ratio("20 M rows with the speed-ups, against without", ours, plain, 1)
-
-
-def capture(bench: Bench) -> Iterator[Result]:
-    conf = ROOMY | {"spark.sql.shuffle.partitions": "4"}
-    build = resolve(Options(spark="4.1", engine="comet:1.2.0", conf=conf), silent)
-    set_up, queries = tpch.statements(bench.folder, build)
-    workload = _file(bench, [*set_up, *queries])
-    ours, stock = bench.alternate(
-        _run(build, workload, AQE_AUDIT_NO_SPEEDUPS="1"), _stock(build, workload)
-    )
-    yield ratio("TPC-H, audited without speed-ups, against the script", ours, stock, 1.05)
-    # Two processes differ by more than 5% by chance, so also clock both parts of one run.
-    with Session(build, java_options=()) as session:
-        for statement in set_up:
-            session.execute(statement)
-        audited, bare = _audited_and_bare(session, queries)
-    detail = f"{audited:.1f} s against {bare:.1f} s"
-    yield Result(
-        "the same queries, against their execution alone", audited / bare, 1.05, "x", detail
-    )
 
 
 def timing(bench: Bench) -> Iterator[Result]:
@@ -99,16 +75,6 @@ def timing(bench: Bench) -> Iterator[Result]:
     yield Result(
         "gains claimed between equal settings", same.conclusive, 0, "", phrases.timing(same)
     )
-
-
-def _audited_and_bare(session: Session, queries: Sequence[str]) -> tuple[float, float]:
-    collector, executing, began = Collector(), 0.0, time.perf_counter()
-    for query in map(_query, queries):
-        reply = session._run("capture", query)
-        assert reply is not None and reply.error is None, reply
-        collector.add(to_captures(reply, query.blank, session.secrets)[0])
-        executing += reply.milliseconds / 1000
-    return time.perf_counter() - began, executing
 
 
 def _query(sql: str) -> Query:
