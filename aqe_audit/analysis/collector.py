@@ -15,6 +15,7 @@ from aqe_audit.report import Entry, Operator
 
 _NUMBER = re.compile(r"\d+")
 _LINE = re.compile(r":\d+$")
+_FROM_LINE = re.compile(r" from \S+:\d+$")
 
 
 class Collector:
@@ -92,6 +93,8 @@ def _outcome(entry: Entry) -> Hashable:
         entry.identity,
         entry.fingerprint,
         entry.source if _LINE.search(entry.source) else None,
+        # One line of a job can start many of a library's actions.
+        entry.name if _FROM_LINE.search(entry.name) else None,
         entry.environment,
         entry.phase,
         entry.stress,
@@ -142,6 +145,7 @@ def _caches_read(facts: Facts) -> Iterator[Capture]:
             application=capture.application,
             settings=capture.settings,
             sites=capture.sites,
+            in_library=capture.in_library,
         )
 
 

@@ -12,6 +12,7 @@ from aqe_audit.report import Blocker
 _COLUMN_ID = re.compile(r"#(\d+)")
 _FILE_AND_LINE = re.compile(r".+:\d+")
 _DETAIL_READ = 20_000
+_LOGICAL_NAMES = {"existingrdd": "logicalrdd", "localtablescan": "localrelation"}
 
 
 def lines_of(
@@ -19,7 +20,7 @@ def lines_of(
 ) -> tuple[str, ...]:
     """`held` has the keys of each step's blockers."""
     capture = facts.capture
-    if not (capture.sites or capture.schema_inference):
+    if not (capture.sites or capture.schema_inference or capture.in_library):
         return ()
     if blocker.kind == "write" or capture.schema_inference:
         return (capture.source,) if _FILE_AND_LINE.fullmatch(capture.source) else ()
@@ -37,6 +38,8 @@ def lines_of(
     # One function can be native in one place and not in another.
     sites = [site for site in sites if not columns.isdisjoint(site.columns)] or sites
     sites = [site for site in sites if site.tagged] or sites
+    if capture.in_library and not sites:
+        return (capture.source,)
     return tuple(sorted({site.where for site in sites}, key=_in_file_order))
 
 
@@ -50,6 +53,7 @@ def _named(blocker: Blocker, sites: Sequence[Site]) -> list[Site]:
         return [s for s in sites if s.kind == "expression" and not names.isdisjoint(s.names)]
     names = {name.lower() for name in blocker.look_for}
     # A physical operator is named after its logical one: SortMergeJoin, ObjectHashAggregate.
+    names |= {_LOGICAL_NAMES[name] for name in names if name in _LOGICAL_NAMES}
     return [
         site
         for site in sites

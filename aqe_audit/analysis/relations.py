@@ -13,6 +13,10 @@ _COLUMN = re.compile(r"(?:^|,)\s*([^#]*)#(\w+)")
 # A V1 data source prints its relation object, with all its fields, and then any table's name.
 _RELATION = re.compile(r"Scan (?:[\w$]+\.)*+(?:\w+\$)*+(\w+Relation(?:V\d)?)(?:$|[(@ ])")
 _TABLE_AFTER_RELATION = re.compile(r"(?:\)|@\w+|Relation) ([\w`]+(?:\.[\w`]+)+)$")
+# These formats print as Parquet scans, and only their file index tells them apart.
+_TABLE_FORMAT = re.compile(
+    r"Location: (?:(?P<Delta>Tahoe|\w*Delta|CdcAdd)|(?P<Hudi>Hoodie))\w*FileIndex"
+)
 _LABEL_COLUMNS = 6
 FORMATS = {
     name.lower(): name
@@ -53,6 +57,11 @@ def relation_name(leaf: PlanStep) -> str | None:
 def file_format(scan: PlanStep) -> str | None:
     words = (word.lower() for word in scan.node.name.split()[1:3])
     return next((FORMATS[word] for word in words if word in FORMATS), None)
+
+
+def table_format(scan: PlanStep) -> str | None:
+    found = _TABLE_FORMAT.search(scan.node.detail, 0, 20_000)
+    return found.lastgroup if found else None
 
 
 def leaves(steps: Iterable[PlanStep]) -> list[PlanStep]:

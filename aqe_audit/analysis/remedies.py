@@ -31,7 +31,26 @@ _BUILT_INS = {
     "length|len": "length or size",
     "bucket|bucketize|categorize|categorise|classify": "when and otherwise",
 }
+_TABLE_FORMAT = "{} has no native scan for this table format. Plain Parquet files have one."
+_OBJECTS = (
+    "This is RDD or typed Dataset code, such as `map` or `.rdd`, and {} cannot run it. "
+    "Use DataFrame functions, or if it is in a library, accept it in a baseline."
+)
+_DELTA_COUNTER = (
+    "Delta adds this function to count the rows that it changes. Accept it in a baseline."
+)
+_TYPED = ("DeserializeToObject", "SerializeFromObject", "MapPartitions", "MapElements", "MapGroups")
 _ADVICE_BY_CASE = {
+    "scan Delta": _TABLE_FORMAT,
+    "scan Hudi": _TABLE_FORMAT,
+    "function increment_metric": _DELTA_COUNTER,
+    "function conditional_increment_metric": _DELTA_COUNTER,
+    "objects": _OBJECTS,
+    **{f"operator {name}": _OBJECTS for name in _TYPED},
+    "source ExistingRDD": (
+        "This is createDataFrame, an RDD, a checkpoint or the source of a Delta MERGE. "
+        "If it is large, read it from Parquet."
+    ),
     "schema inference": "Spark reads the files to find their columns. Give the reader a schema.",
     "streaming": "{} runs only batch queries. Those inside foreachBatch can be native.",
     "relation": "{} has no native scan for this data source. If it is large, copy it to Parquet.",

@@ -5,7 +5,13 @@ from dataclasses import replace
 
 from aqe_audit.analysis.facts import Facts
 from aqe_audit.analysis.outline import PlanStep
-from aqe_audit.analysis.relations import cache_label, file_format, relation_name, table_name
+from aqe_audit.analysis.relations import (
+    cache_label,
+    file_format,
+    relation_name,
+    table_format,
+    table_name,
+)
 from aqe_audit.analysis.roots import Root, operator_name, per_function, python_roots, root_of
 from aqe_audit.engines import Engine, off_in_ansi_mode, version_key
 from aqe_audit.engines.reasons import Statement, read_reasons
@@ -132,6 +138,9 @@ class RootFinder:
         return (self.with_reason(root, (step,)),)
 
     def _of_scan(self, step: PlanStep, said: list[Statement]) -> tuple[Root, ...]:
+        if step.node.detail.startswith("[obj#"):
+            # An RDD of objects prints as a bare `Scan`.
+            return (self.with_reason(Root("operator", "ExternalRDD", case="objects"), (step,)),)
         stored_as, table = file_format(step), table_name(step)
         look_for = (table,) if table else ()
         if relation := relation_name(step):
@@ -139,6 +148,9 @@ class RootFinder:
             return (Root("scan", relation, reason, "relation", look_for=look_for or (relation,)),)
         if stored_as in self._engine.unread_formats or any(e.meaning == "format" for e in said):
             reason = next((each.text for each in said), None)
+            if stored_as == "Parquet" and (layered := table_format(step)):
+                look_for = look_for or (stored_as,)
+                return (Root("scan", layered, reason, f"scan {layered}", look_for=look_for),)
             subject = stored_as or table or step.kind.spark_name
             return (Root("scan", subject, reason, f"scan {stored_as}", look_for=look_for),)
         if pruning := next((each for each in said if each.meaning == "pruning"), None):

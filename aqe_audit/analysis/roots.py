@@ -14,6 +14,8 @@ from aqe_audit.engines.reasons import Statement, read_reasons
 from aqe_audit.report import BlockerKind
 
 _EXPRESSION_SWITCH = re.compile(r"\.expression\.(\w+)")
+# They print as keywords, so the text does not tell whether they are inside another call.
+_KEYWORDS = {"if", "when", "case", "casewhen", "and", "or", "not", "in"}
 _JVM_UDFS = re.compile(r"scalaudf|scalaudaf|scalaaggregator|hive\w+ud\w+|udf", re.IGNORECASE)
 
 
@@ -44,7 +46,7 @@ def jvm_expressions(step: PlanStep, engine: Engine) -> tuple[Root, ...]:
     with_setting = {sql_name(hint.subject).lower() for hint in hints if hint.settings}
 
     def adds_one(name: str) -> bool:
-        if name in with_setting:
+        if name in with_setting or (name in _KEYWORDS and len(hints) > 1):
             return False
         if is_built_in(name):
             return name.isidentifier() and not is_internal(name) and name not in nested
@@ -96,7 +98,7 @@ def _function(step: PlanStep, said: Statement) -> Root:
     if is_udf or said.meaning == "scala-udf":
         return Root("scala-udf", said.subject, said.text, "", said.settings, (said.subject,))
     look_for = tuple(dict.fromkeys((catalyst_class(said.subject), name)))
-    return Root("expression", name, said.text, "", said.settings, look_for)
+    return Root("expression", name, said.text, f"function {name}", said.settings, look_for)
 
 
 def python_roots(

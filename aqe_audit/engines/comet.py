@@ -15,7 +15,7 @@ _BROADCAST_JOIN = {"spark.comet.exec.broadcastHashJoin.enabled": "true"}
 _BROADCAST = {"spark.comet.exec.broadcastExchange.enabled": "true"}
 _NO_REVERT = {"spark.comet.exec.transitionRevert.enabled": "false"}
 _CONVERSION_COST = "cached rows are converted to Arrow on every read"
-_ROW_COST = "its rows are converted to Arrow"
+_ROW_COST = "the source's rows are converted to Arrow"
 _SCAN_COST = "the scan itself stays on Spark, and its rows are converted to Arrow"
 _EXPLAIN = "org.apache.comet.ExtendedExplainInfo"
 
@@ -157,6 +157,8 @@ COMET = Engine(
             ("source LocalTableScan",), _on("spark.comet.exec.localTableScan.enabled"), since="0.12"
         ),
         KnownRemedy(("pruning",), Remedy(advice="Upgrade to Comet 0.16 or later."), before="0.16"),
+        KnownRemedy(("scan Delta", "scan Hudi"), _converting("parquet", _SCAN_COST)),
+        KnownRemedy(("objects",), _converting("typedDataset"), since="1.2"),
         KnownRemedy(("scan JSON",), _converting("json", _SCAN_COST)),
         KnownRemedy(("scan CSV",), _converting("csv", _SCAN_COST)),
         KnownRemedy(("scan Text",), _converting("text", _SCAN_COST), since="1.2"),

@@ -1,5 +1,6 @@
 """How every format words a blocker. Those that the same remedies end are shown together."""
 
+import re
 from collections.abc import Hashable, Iterator, Sequence
 
 from aqe_audit.formats import phrases, times
@@ -18,6 +19,8 @@ _TITLES: dict[BlockerKind, str] = {
     "join-switch": "join whose strategy AQE changed",
     "unknown": "{}, cause unknown",
 }
+# An unnamed cache is known by what it reads and by its columns: `cache+local(src, dst)`.
+_WITHOUT_A_TABLE = re.compile(r"^(?:(?:cache|local)\+?)+(?=\()")
 
 
 def groups(blockers: Sequence[Blocker]) -> list[list[Blocker]]:
@@ -34,6 +37,8 @@ def groups(blockers: Sequence[Blocker]) -> list[list[Blocker]]:
 
 
 def title(blocker: Blocker) -> str:
+    if blocker.kind == "cache" and blocker.subject.endswith(")"):
+        return f"cached DataFrame {_WITHOUT_A_TABLE.sub('', blocker.subject)}"
     return _TITLES.get(blocker.kind, "{}").format(blocker.subject)
 
 
@@ -48,6 +53,19 @@ def held(blocker: Blocker) -> str:
     if blocker.logged and not blocker.operators:
         return f"logged {counted(blocker.logged, 'time')}"
     return counted(blocker.operators, "operator") if blocker.operators else "runs on Spark"
+
+
+def places(where: Sequence[str], most: int) -> str:
+    """`job.py:3, 17 and lib.py:9`: a file is named once."""
+    lines: dict[str, list[str]] = {}
+    for file, _, line in (place.rpartition(":") for place in where):
+        lines.setdefault(file, []).append(line)
+    short = [
+        line if at else f"{file}:{line}"
+        for file, its in lines.items()
+        for at, line in enumerate(sorted(its, key=lambda digits: (len(digits), digits)))
+    ]
+    return listed(short, most)
 
 
 def spread(blocker: Blocker) -> str:

@@ -8,7 +8,7 @@ from aqe_audit.formats import phrases
 from aqe_audit.report import Entry, Finding, Hotspot, Problem, Recommendation, Remedy, Report
 from aqe_audit.wording import counted, listed
 
-Status = Literal["incomplete", "fails", "warning", "excused", "accepted", "passes"]
+Status = Literal["incomplete", "fails", "warning", "excused", "not run", "accepted", "passes"]
 STATUSES: tuple[Status, ...] = get_args(Status)
 """The most urgent first."""
 
@@ -17,6 +17,8 @@ _FILE_AND_LINE = re.compile(r"(?!.*://)(?P<file>.+):(?P<line>[1-9][0-9]{0,8})", 
 
 def status(entry: Entry, report: Report) -> Status:
     """What the gate made of an entry. The verdict doesn't tell: a regression may be accepted."""
+    if entry.only_planned:
+        return "not run"
     unfinished = entry.verdict in ("failed", "unchecked")
     failing = entry.gate_failures or any(finding.fails_gate for finding in entry.findings)
     if unfinished and report.gate.exit_code > 1:

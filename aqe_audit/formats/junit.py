@@ -22,6 +22,7 @@ _RESULTS: dict[Status, str] = {
     "incomplete": "error",
     "fails": "failure",
     "excused": "skipped",
+    "not run": "error",
     "accepted": "skipped",
 }
 _TOTALS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
@@ -72,7 +73,7 @@ def _entry_case(entry: Entry, report: Report) -> Element:
 
 
 def _why(entry: Entry, state: Status) -> str:
-    if state in ("incomplete", "excused"):
+    if state in ("incomplete", "excused", "not run"):
         return why_incomplete(entry)[0]
     if state == "fails":
         failing = (f"{f.rule}: {f.message}" for f in entry.findings if f.fails_gate)

@@ -30,6 +30,7 @@ _MARKS: dict[details.Status, str] = {
     "fails": "❌",
     "warning": "⚠️",
     "excused": "➖",
+    "not run": "➖",
     "accepted": "➖",
     "passes": "✅",
 }

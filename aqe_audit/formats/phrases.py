@@ -167,19 +167,32 @@ def tally(entries: Sequence[Entry]) -> str:
     return f"{text}; {native:,} of {counted(total, 'operator')} ran natively" if total else text
 
 
+def only_planned(report: Report) -> bool:
+    """Whether it comes from `explain`, where `unchecked` is what was asked for."""
+    return any(entry.only_planned for entry in report.queries)
+
+
 def outcome(report: Report) -> str:
+    if only_planned(report):
+        return "Planned, not run."
     return OUTCOMES[min(max(report.gate.exit_code, 0), 2)]
 
 
 def totals(report: Report) -> str:
     if report.logged_blockers and not report.queries:
         return "A driver log shows what stayed on Spark, but no queries and no native share."
+    if only_planned(report):
+        planned = queries(report)[0].coverage.final
+        native = f"{planned.native:,} of {counted(planned.total, 'operator')}"
+        return f"As planned, {native} would run natively."
     counts = f"{tally([e for e in queries(report) if not e.stress]) or 'Nothing was audited'}."
     return " ".join(filter(None, (times.native_share(report), counts)))
 
 
 def answer(report: Report) -> str:
     """The gate's outcome. A pass says what it let through."""
+    if only_planned(report):
+        return f"{outcome(report)} {queries(report)[0].note}"
     if lets_through(report):
         return f"The gate passed, but {left_on_spark(report)}"
     if report.gate.exit_code or not (accepted := _on_spark(report)):

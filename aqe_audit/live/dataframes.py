@@ -11,7 +11,7 @@ from aqe_audit.live.session.inprocess import OwnSession, Seen
 from aqe_audit.live.workload.history import Audited
 from aqe_audit.report import Report
 
-_ONLY_PLANNED = "It was only planned, and AQE can still change its plan. audit(df) runs it."
+_ONLY_PLANNED = "AQE can still change this plan when the query runs. audit(df) runs it."
 
 
 def report_on(session: OwnSession, seen: Sequence[Seen]) -> Report:
@@ -32,5 +32,7 @@ def only_planned(report: Report) -> Report:
     """A plan that has not run passes no gate."""
     query, *caches = report.queries
     if query.verdict not in ("failed", "unchecked"):
-        query = replace(query, verdict="unchecked", complete=False, note=_ONLY_PLANNED)
+        query = replace(
+            query, verdict="unchecked", complete=False, only_planned=True, note=_ONLY_PLANNED
+        )
     return replace(report, queries=(query, *caches))

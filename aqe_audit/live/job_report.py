@@ -23,6 +23,7 @@ from aqe_audit.plan import Capture, Node
 from aqe_audit.plan.info import to_node
 from aqe_audit.redaction import Secrets
 from aqe_audit.report import Entry, Problem, Report
+from aqe_audit.sources.eventlog import naming
 
 _FILE_AND_LINE = re.compile(r".+:\d+")
 
@@ -123,6 +124,7 @@ class JobEvents:
         engine, why = self._build.engine, self.engine_off
         if live is not None:
             capture = with_plans(replace(capture, settings=live.settings), live, self._secrets)
+            capture = _on_line(capture, live.line)
             if context != self._context:
                 self._kept[capture.execution_id] = "the job replaced its SparkContext afterwards"
             elif capture.name.partition(" ")[0] == "stream" and not capture.named:
@@ -133,6 +135,17 @@ class JobEvents:
         if why is not None:
             self._problems.add(why)
         return checks.unchecked(capture, why)
+
+
+def _on_line(capture: Capture, line: str | None) -> Capture:
+    """The log has the user's line only for an execution that starts a job, which `rdd` does not."""
+    if line is None or capture.stages or capture.in_library or capture.schema_inference:
+        return capture
+    if capture.named:
+        return replace(capture, source=line)
+    call_site = capture.name if " " in capture.name else f"{capture.name} at <jvm>:0"
+    name, in_library = naming.short_name(call_site, line), naming.in_jvm_library(call_site)
+    return replace(capture, name=name, source=line, in_library=in_library)
 
 
 def _first_metric(plan: Node) -> int:

@@ -81,3 +81,5 @@ class Capture(Struct, frozen=True, kw_only=True, eq=False):
     sites: tuple[Site, ...] = ()
     """Only a live session knows them."""
     schema_inference: bool = False
+    in_library: bool = False
+    """A Scala or Java library built it, and `source` is the job's line that called the library."""

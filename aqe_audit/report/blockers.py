@@ -21,6 +21,8 @@ BlockerKind = Literal[
 TimeBasis = Literal["measured", "shared"]
 """From Spark's or the engine's own timers, or shared out from what they leave of a stage's time."""
 
+# Under a remedy that fails, the engine gives a source another reason. It is the same blocker.
+_SOURCES = ("ExistingRDD", "ExternalRDD", "LocalTableScan", "OneRowRelation", "range")
 # What differs between two queries with one cause, and reasons that add nothing to the subject.
 _PARTICULARS = re.compile(
     r"[(\[].*|\S*#\d+\w*| for input .*|^[\w ]+ is not supported$|^Native support for operator .*"
@@ -92,7 +94,8 @@ class Blocker(Struct, frozen=True, kw_only=True):
     @property
     def key(self) -> tuple[str, str, bool, str]:
         """Equal for the same blocker in two queries. One operator can have several causes."""
-        cause = _PARTICULARS.sub("", self.reason or "") if self.kind == "operator" else ""
+        has_causes = self.kind == "operator" and self.subject not in _SOURCES
+        cause = _PARTICULARS.sub("", self.reason or "") if has_causes else ""
         return self.kind, self.subject, self.in_jvm, cause
 
 

@@ -170,6 +170,8 @@ class Entry(Struct, frozen=True, kw_only=True):
     duration_ms: int | None = None
     """Wall-clock time, summed over its executions."""
     against_spark: AgainstSpark | None = None
+    only_planned: bool = False
+    """It comes from `explain`, and did not run. Its `final` plan is the one that Spark planned."""
 
 
 class Problem(Struct, frozen=True):

@@ -4,7 +4,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from aqe_audit.formats.html import render
+from aqe_audit.formats.html import render, render_for_notebook
 from aqe_audit.inspection import inspect
 from tests.formats import reports
 from tests.sources.logs import FIXTURES
@@ -177,3 +177,16 @@ def test_bars_are_as_long_as_their_times_and_costly_nodes_are_not_folded(show, w
     expect(page.locator("td", has_text="WriteFiles").locator(".spent")).to_be_visible()
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     assert page.evaluate(LOWEST_CONTRAST) >= 4.5
+
+
+def test_in_a_notebook_a_link_opens_its_query_inside_the_frame(browser, tmp_path):
+    path = tmp_path / "notebook.html"
+    path.write_text(render_for_notebook(reports.many(30)), encoding="utf-8")
+    page = browser.new_page()
+    page.goto(path.as_uri())
+    page.get_by_text("Queries and plans").click()
+    frame = page.frame_locator("iframe")
+    frame.locator('#summary a[href="#q30"]').click()
+    expect(frame.locator("#q30[open]")).to_be_in_viewport()
+    assert [each.url for each in page.frames] == [path.as_uri(), "about:srcdoc"]
+    page.close()

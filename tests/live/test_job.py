@@ -46,6 +46,44 @@ def test_a_query_is_on_its_line_of_the_job():
     assert report.queries[0].name == "show at job.py:3"
 
 
+def started_at(number, call_site, plan=NATIVE, **properties):
+    job = logs.job_start(number, number)
+    job["Properties"] |= {"aqe-audit.line": "src/job.py:3", **properties}
+    return logs.query(number, call_site, plan, plan, during=[job])
+
+
+def test_each_action_of_a_library_is_named_and_only_its_own_repeats_are_folded():
+    sites = ("count at TwoPhase.scala:298", *["count at TwoPhase.scala:436"] * 2)
+    events = [event for at, site in enumerate(sites) for event in started_at(at, site)]
+    events += started_at(3, "parquet at <unknown>:0", **{"aqe-audit.library": "splink"})
+    assert [(e.name, e.count) for e in audit(applications=[logs.log(events)]).queries] == [
+        ("count at TwoPhase.scala:298 from job.py:3", 1),
+        ("count at TwoPhase.scala:436 from job.py:3", 2),
+        ("parquet in splink from job.py:3", 1),
+    ]
+
+
+def test_what_a_scala_library_built_is_on_the_line_that_called_it():
+    cached = logs.chain("HashAggregate", "InMemoryTableScan", logs.SCAN)
+    log = logs.log(started_at(0, "count at TwoPhase.scala:298", cached))
+    (blocker,) = audit(applications=[log]).queries[0].blockers
+    assert (blocker.kind, blocker.where) == ("cache", ("src/job.py:3",))
+
+
+@pytest.mark.parametrize(
+    ("call_site", "name"),
+    [
+        ("rdd at GraphFrame.scala:340", "rdd at GraphFrame.scala:340 from job.py:9"),
+        ("javaToPython at <unknown>:0", "javaToPython at job.py:9"),
+        ("my name", "my name"),
+    ],
+)
+def test_an_action_that_starts_no_job_still_has_its_line(call_site, name):
+    log = logs.log(logs.query(0, call_site, NATIVE, NATIVE))
+    (entry,) = audit(QueryEnded(plan(NATIVE), line="src/job.py:9"), applications=[log]).queries
+    assert (entry.name, entry.source) == (name, "src/job.py:9")
+
+
 @pytest.mark.parametrize(
     "log",
     [LOG[:-30], logs.log([*QUERY, b'{"Event":"Spark\n']), logs.log(QUERY, ended=None)],
@@ -93,12 +131,12 @@ def test_an_engine_that_the_job_switches_off_later_passes_nothing():
 class FakeJob(FakeSession):
     """A job that ran these queries, of which the worker kept each under its own number."""
 
-    def __init__(self, *descriptions, changed=(), contexts=None):
+    def __init__(self, *descriptions, changed=(), contexts=None, top="SortMergeJoin"):
         super().__init__()
         self.path, self.logs, self._changed = Path("job.py"), Path("logs"), changed
         self._events, logged = [], []
         for number, description in enumerate(descriptions):
-            info = logs.node("SortMergeJoin", logs.node(logs.SCAN), metrics=[number])
+            info = logs.node(top, logs.node(logs.SCAN), metrics=[number])
             logged += logs.query(number, description, info, info)
             settings = launch.engine_settings(self.build)
             context = contexts[number] if contexts else ""
@@ -127,6 +165,13 @@ def test_a_loop_is_one_entry_and_one_experiment():
         (1, "sort-merge"),
     ]
     assert sum(isinstance(each, int) for each in job.ran) == 3
+
+
+def test_a_librarys_scala_function_is_not_called_again():
+    job = FakeJob("vacuum", top="MapPartitions")
+    (note,) = job.audit(stress=True, cold_warm=True, prove=True).notes
+    assert note.endswith("a Scala or Java function, which may write: vacuum.")
+    assert not [each for each in job.ran if isinstance(each, int)]
 
 
 def test_queries_that_cannot_run_again_are_named_with_the_reason():

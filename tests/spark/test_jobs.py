@@ -154,6 +154,11 @@ def test_watch_hears_only_its_block_and_runs_nothing_again(native_spark):
     assert seen.report.blockers[0].where == (f"test_mine.py:{line - 5}",)
     assert 0 < seen.report.blockers[0].time_ms <= query.time_ms
     assert len(listeners()) == before
+    with watch(native_spark) as later:
+        rows.union(rows).show()
+    assert later.report.queries[0].name == f"show at test_mine.py:{line + 7}"
+    for report in (later.report, explain(rows)):
+        assert report.blockers[0].where == seen.report.blockers[0].where
 
 def test_an_engine_that_is_off_passes_nothing(native_spark):
     native_spark.conf.set("spark.comet.enabled", "false")

@@ -26,6 +26,11 @@ def render(report: Report) -> str:
     return document(outcome, _header(report), _about_the_run(report, bars), _entries(report, bars))
 
 
+def render_queries(report: Report) -> str:
+    """Only the entries, for a reader who has the rest in front of them."""
+    return document(phrases.outcome(report), Markup(), _entries(report, Bars(report)))
+
+
 def document(outcome: str, top: Markup, *main: Content) -> str:
     script = _asset("report.js")
     digest = b64encode(sha256(script.encode()).digest()).decode()
@@ -51,15 +56,6 @@ def document(outcome: str, top: Markup, *main: Content) -> str:
     return f"<!DOCTYPE html>\n{tag('html', head, body, lang='en')}\n"
 
 
-def render_for_notebook(report: Report) -> str:
-    """In a frame, so that the page's styles and the notebook's leave each other alone."""
-    style = "width: 100%; height: 40rem; border: 0; resize: vertical"
-    frame = Markup(
-        '<iframe title="aqe-audit" sandbox="allow-scripts" style="{}" srcdoc="{}"></iframe>'
-    )
-    return str(frame.format(style, str(render(report))))
-
-
 def _asset(name: str) -> Markup:
     return Markup(files(__package__).joinpath(name).read_text(encoding="utf-8"))
 
@@ -68,18 +64,21 @@ def _header(report: Report) -> Markup:
     gate, ratio = report.gate, against_spark.headline(report)
     _, *remarks = phrases.summary(report)
     tone = "bad" if gate.exit_code else "warn" if phrases.lets_through(report) else "good"
-    answer = (
+    answer: Content = (
         tag("p", phrases.totals(report), class_="totals"),
         tag("p", ratio, class_="totals") if ratio else None,
         tag("p", phrases.left_on_spark(report)) if phrases.lets_through(report) else None,
         bullets([*gate.blockers, *gate.failures]),
     )
+    if phrases.only_planned(report):
+        tone, answer = "quiet", (tag("p", phrases.totals(report), class_="totals"),)
     remarks = [*gate.notes, *(remark for remark in remarks if remark != times.SHARED)]
     return header(phrases.headline(report), phrases.outcome(report), tone, answer, remarks)
 
 
 def header(about: str, outcome: str, tone: str, answer: Content, remarks: Sequence[str]) -> Markup:
-    title = tag("h1", tag("span", "✘ " if tone == "bad" else "✔ ", aria_hidden="true"), outcome)
+    symbol = {"bad": "✘ ", "quiet": ""}.get(tone, "✔ ")
+    title = tag("h1", tag("span", symbol, aria_hidden="true"), outcome)
     return tag(
         "header",
         tag("p", tag("b", "aqe-audit"), tag("span", about), class_="masthead"),

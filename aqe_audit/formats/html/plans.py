@@ -53,7 +53,8 @@ def plans(entry: Entry, anchor: str, tones: Sequence[str]) -> Markup | None:
 def _headings(entry: Entry) -> Markup:
     link = tag("th", tag("span", "Paired", class_="unseen"), scope="col", class_="link")
     planned = (_heading("Planned", entry.coverage.reference), link)
-    ran = _heading("Ran" if entry.complete else "Last plan", entry.coverage.final)
+    unfinished = "Planned" if entry.only_planned else "Last plan"
+    ran = _heading("Ran" if entry.complete else unfinished, entry.coverage.final)
     return tag("thead", tag("tr", planned if entry.plans.reference else None, ran))
 
 

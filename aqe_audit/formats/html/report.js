@@ -12,6 +12,15 @@ if (table) {
   reveal(location.hash);
 }
 
+// In a notebook's frame, a link to `#q1` would load the notebook's own address there.
+addEventListener("click", (event) => {
+  const link = event.target.closest('a[href^="#"]');
+  if (link && location.protocol === "about:") {
+    event.preventDefault();
+    document.getElementById(link.getAttribute("href").slice(1))?.scrollIntoView();
+  }
+});
+
 function reveal(hash) {
   const section = document.getElementById(hash.slice(1))?.closest(".entry");
   if (section) section.open = true;

@@ -15,6 +15,7 @@ LOOKS: dict[details.Status, tuple[str, str]] = {
     "fails": ("✘", "bad"),
     "warning": ("◐", "warn"),
     "excused": ("?", "quiet"),
+    "not run": ("○", "quiet"),
     "accepted": ("–", "quiet"),
     "passes": ("✔", "good"),
 }

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 from rich.text import Text
 
 from aqe_audit.formats import blockers, phrases, times
-from aqe_audit.formats.terminal.page import NARROWEST_CELL, Page, text_of
+from aqe_audit.formats.terminal.page import Page, text_of
 from aqe_audit.report import Blocker
 from aqe_audit.wording import counted, listed
 
@@ -23,21 +23,25 @@ def show_blockers(
     every = blockers.groups(found)
     groups = every[: None if verbose else _GROUPS_SHOWN]
     shown = [group[: None if verbose else _ROWS_SHOWN] for group in groups]
-    cells = [
-        _cells(blocker, str(number) if blocker is rows[0] else "", total_ms)
-        for number, rows in enumerate(shown, 1)
-        for blocker in rows
-    ]
-    # Rather than cut a blocker's name, put its place on the next line.
-    *fixed, queries = [max(cell.cell_len for cell in column) for column in zip(*cells, strict=True)]
-    in_row = sum(width + 3 for width in fixed if width) + min(queries, NARROWEST_CELL) <= page.width
-    lines = page.aligned([row if in_row else [row[0], *row[2:]] for row in cells], shrink=-1)
+    # What a blocker is called is not cut for the sake of a query's name or a long path.
+    for with_name, with_line in ((True, True), (False, True), (False, False)):
+        cells = [
+            _cells(blocker, "" if at else str(number), total_ms, with_name, with_line)
+            for number, rows in enumerate(shown, 1)
+            for at, blocker in enumerate(rows)
+        ]
+        if page.fits(cells):
+            break
+    lines = page.aligned(cells, shrink=-1)
     page.gap()
     page.line((blockers.HEADING, "bold"))
     for group, rows in zip(groups, shown, strict=True):
+        same_places = not with_line and len({blocker.where for blocker in rows}) == 1
         for blocker in rows:
             page.add(next(lines))
-            _show_details(page, blocker, verbose, in_row)
+            if not same_places or blocker is rows[-1]:
+                _show_places(page, blocker.where, with_line, verbose)
+            _show_details(page, blocker, verbose)
         if rest := len(group) - len(rows):
             page.prose(f"… and {rest:,} more with the same remedy (-v)", "dim", _INDENT)
         _show_remedies(page, group[0], verbose)
@@ -49,22 +53,29 @@ def show_blockers(
     return {blocker.key for group in groups for blocker in group}
 
 
-def _cells(blocker: Blocker, number: str, total_ms: int) -> list[Text]:
+def _cells(
+    blocker: Blocker, number: str, total_ms: int, with_name: bool, with_line: bool
+) -> list[Text]:
+    spread = blockers.spread(blocker)
+    if blocker.queries and not with_name:
+        spread = counted(len(blocker.queries), "query")
     return [
         text_of((number.ljust(_INDENT), "dim"), (blockers.title(blocker), "bold")),
-        text_of(*blocker.where[:1]),
+        text_of(*blocker.where[:with_line]),
         text_of(times.of(blocker, total_ms) or ""),
         text_of(blockers.held(blocker)),
-        text_of((f"in {blockers.spread(blocker)}", "dim")),
+        text_of((f"in {spread}", "dim")),
     ]
 
 
-def _show_details(page: Page, blocker: Blocker, verbose: bool, place_in_row: bool) -> None:
+def _show_places(page: Page, where: Sequence[str], first_is_shown: bool, verbose: bool) -> None:
+    if places := blockers.places(where[first_is_shown:], 99 if verbose else _PLACES_SHOWN):
+        page.prose(f"{'Also at' if first_is_shown else 'At'} {places}.", "", _INDENT)
+
+
+def _show_details(page: Page, blocker: Blocker, verbose: bool) -> None:
     if blocker.hidden:
         page.prose("It shows once the settings for other blockers are applied.", "dim", _INDENT)
-    if others := blocker.where[1 if place_in_row else 0 :]:
-        places = listed(others, 99 if verbose else _PLACES_SHOWN)
-        page.prose(f"{'Also at' if place_in_row else 'At'} {places}.", "", _INDENT)
     if verbose and len(blocker.queries) > 1:
         page.prose(f"In {listed(blocker.queries, 30)}.", "dim", _INDENT)
     if (said := blockers.reason(blocker)) and (verbose or not blockers.adds_nothing(blocker)):

@@ -24,7 +24,7 @@ STYLES = {
 }
 # Prose is hard to follow on longer lines, however wide the window.
 _PROSE_WIDTH = 110
-NARROWEST_CELL = 16
+_NARROWEST_CELL = 16
 
 
 def text_of(*parts: Part) -> Text:
@@ -63,6 +63,10 @@ class Page:
     def add(self, line: Text) -> None:
         self._lines.append(line)
 
+    def fits(self, rows: Sequence[Sequence[Text]]) -> bool:
+        widths = (max(cell.cell_len for cell in column) for column in zip(*rows, strict=True))
+        return sum(width + 3 for width in widths if width) - 3 <= self.width
+
     def aligned(
         self, rows: Sequence[Sequence[Text]], indent: int = 0, shrink: int = 0
     ) -> Iterator[Text]:
@@ -71,7 +75,7 @@ class Page:
         for index in (shrink, 0):
             excess = indent + sum(width + 3 for width in widths if width) - 3 - self.width
             if excess > 0:
-                widths[index] = max(widths[index] - excess, min(widths[index], NARROWEST_CELL))
+                widths[index] = max(widths[index] - excess, min(widths[index], _NARROWEST_CELL))
         for row in rows:
             cells = [_fitted(cell, width) for cell, width in zip(row, widths, strict=True) if width]
             line = Text(" " * indent) + Text("   ").join(cells)

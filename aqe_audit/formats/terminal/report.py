@@ -38,6 +38,7 @@ def render_report(page: Page, report: Report, verbose: bool, top: int | None) ->
     if report.applications > 1 and times.hotspots(report):
         _hotspots(page, report)
     queries, caches = phrases.queries(report), phrases.caches(report)
+    queries = [entry for entry in queries if verbose or not entry.only_planned]
     shown = _worth_a_row(queries, verbose, top)
     caches = [cache for cache in caches if verbose or _needs_action(cache)][: top or _EVERY_ROW]
     brief = bool(report.blockers) and not (verbose or top or report.cold_warm)

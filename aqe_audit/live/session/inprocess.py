@@ -30,7 +30,7 @@ from aqe_audit.live.session.replies import (
 from aqe_audit.live.session.session import Query, SparkError
 from aqe_audit.live.worker import embedded
 from aqe_audit.live.worker.driver import Driver
-from aqe_audit.live.worker.joblines import caller
+from aqe_audit.live.worker.joblines import LINES, caller
 from aqe_audit.live.worker.jvm import error_message
 from aqe_audit.live.worker.watch import watching
 from aqe_audit.plan import Capture, Environment, Stage
@@ -80,7 +80,7 @@ class OwnSession:
             spark.version, self._engine.name if self._engine else None, version
         )
         self._spark, self._table = spark, launch.worker_engine(self._engine, version)
-        self._driver = Driver(spark, self._table)
+        self._driver = Driver(spark, self._table, LINES)
         self._secrets = Secrets()
         self._secrets.learn(self.settings)
         self._plans: list[Any] = []
@@ -93,7 +93,7 @@ class OwnSession:
         return self._checked(capture, run.executions[0]), query
 
     def explain(self, df: Any, name: str | None) -> Seen:
-        query = self._query_of(df, name)
+        query = self._query_of(df, name, short_name("explain at <jvm>:0", caller().line))
         planned = self._planned(query)
         return self._checked(with_plans(query.blank, planned, self._secrets), planned), query
 
@@ -119,9 +119,9 @@ class OwnSession:
             raise SparkError(self._secrets.hide(error_message(error))) from error
         return msgspec.convert(answer, Execution)
 
-    def _query_of(self, df: Any, name: str | None) -> Query:
+    def _query_of(self, df: Any, name: str | None, default: str = "query") -> Query:
         # Not its analysed plan: that of `spark.sql("INSERT ...")` is the write itself.
-        return self._query(df._jdf.logicalPlan(), name or "query", caller()[0], name is not None)
+        return self._query(df._jdf.logicalPlan(), name or default, caller().line, name is not None)
 
     def _query(self, plan: Any, name: str, line: str | None, named: bool = False) -> Query:
         self._plans.append(plan)
@@ -140,7 +140,8 @@ class OwnSession:
         self._secrets.learn(ended.settings)
         if ended.plan and not error and not is_users_query(ended.plan):
             return None
-        query = self._query(plan, short_name(f"{heard['action']} at <jvm>:0", line), line)
+        name = short_name(f"{heard['action']} at <jvm>:0", line, heard["library"])
+        query = self._query(plan, name, line)
         blank = replace(query.blank, settings=ended.settings)
         stages = msgspec.convert(heard["stages"], tuple[Stage, ...])
         (capture,) = to_captures(

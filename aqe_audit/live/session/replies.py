@@ -95,6 +95,8 @@ class QueryEnded(Execution, tag=True):
     settings: dict[str, str] = {}
     kept: int | None = None
     """The number by which the worker can run its query again."""
+    line: str | None = None
+    """The user's line that was running when it was planned."""
 
 
 class JobEnded(Struct, tag=True):

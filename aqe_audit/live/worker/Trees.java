@@ -104,9 +104,18 @@ public class Trees {
     else markNew(plan, Integer.valueOf(line));
   }
 
-  private void markNew(TreeNode node, Integer line) {
+  /** A self-join copies a leaf, and the copies share its RDD or its relation. */
+  private static Object rowsOf(TreeNode node) throws Exception {
+    String name = nameOf(node);
+    if (name.equals("LogicalRDD")) return call(node, "rdd");
+    return name.equals("LogicalRelation") ? call(node, "relation") : null;
+  }
+
+  private void markNew(TreeNode node, Integer line) throws Exception {
     if (marks.containsKey(node)) return;
     marks.put(node, line);
+    Object rows = rowsOf(node);
+    if (rows != null && !marks.containsKey(rows)) marks.put(rows, line);
     for (Object part : parts(node)) markNew((TreeNode) part, line);
   }
 
@@ -131,7 +140,9 @@ public class Trees {
     if (isPlan && list(node.children()).isEmpty()) {
       Object format = call(call(node, "relation"), "fileFormat");
       Object[] names = {alias, nameOf(node), format == null ? null : format.toString()};
-      site = site("source", names, node, marks.get(node), origins);
+      Object rows = rowsOf(node);
+      Object mark = rows != null && marks.containsKey(rows) ? marks.get(rows) : marks.get(node);
+      site = site("source", names, node, mark, origins);
     } else if (isPlan) {
       site = site("operator", new Object[] {nameOf(node)}, node, marks.get(node), origins);
     } else if (!(node instanceof NamedExpression || node instanceof Literal)) {

@@ -30,6 +30,7 @@ from .channel import Channel
 from .driver import Driver
 from .joblines import JobLines, is_users_thread
 from .jvm import Jvm, items, wrap
+from .kept import planned_at
 from .listener import ExecutionListener
 from .plans import PlanReader, shape_of
 from .serve import answer_requests
@@ -82,9 +83,10 @@ class Watcher:
 
     def _call_java(self, call: Callable[..., Any], member: Any, *arguments: Any) -> Any:
         if (context := self._context) is not None:
-            if line := self._lines.new_line(context):
-                # Spark logs it with every job that this thread starts.
-                context.setLocalProperty("aqe-audit.line", line)
+            if now := self._lines.new_line(context):
+                # Spark logs these with every job that this thread starts.
+                context.setLocalProperty("aqe-audit.line", now.line)
+                context.setLocalProperty("aqe-audit.library", now.library)
             if self._first and _CHANGES_THE_SESSION.fullmatch(member.name) and is_users_thread():
                 self._first[0].drain_events()
         return call(member, *arguments)
@@ -181,8 +183,9 @@ class Watcher:
         ended = {"type": "QueryEnded", "settings": jvm.settings(), **plans.read(execution)}
         # A query that is not kept is only left out of the experiments, which the report says.
         with suppress(Exception):
+            line = ended["line"] = self._lines.line_at(planned_at(execution))
             keep = self._first[1].kept.keep_execution
-            ended["kept"] = keep(execution, shape_of(ended["plan"]), ended["settings"])
+            ended["kept"] = keep(execution, (line, shape_of(ended["plan"])), ended["settings"])
         self._channel.send(ended)
 
 

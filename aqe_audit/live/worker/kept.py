@@ -22,6 +22,10 @@ class Kept(NamedTuple):
     planned_ms: int
 
 
+def planned_at(execution: Any) -> int:
+    return int(execution.tracker().phases().apply("planning").endTimeMs())
+
+
 class KeptPlans:
     def __init__(self, jvm: Jvm, caches: Caches) -> None:
         self._jvm = jvm
@@ -35,7 +39,7 @@ class KeptPlans:
     ) -> int | None:
         """Keep its query, or the one beneath its write. It replaces one of the same `shape`."""
         plan = execution.analyzed()
-        planned_ms = execution.tracker().phases().apply("planning").endTimeMs()
+        planned_ms = planned_at(execution)
         if statements.holds_a_command(self._jvm, plan):
             if table := statements.written_table(plan):
                 self._written_ms[table] = planned_ms

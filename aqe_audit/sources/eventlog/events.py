@@ -79,6 +79,7 @@ class JobProperties(Struct):
     execution_id: str | None = field(default=None, name="spark.sql.execution.id")
     call_site: str | None = field(default=None, name="callSite.short")
     user_line: str | None = field(default=None, name="aqe-audit.line")
+    library: str | None = field(default=None, name="aqe-audit.library")
 
 
 class JobStart(Struct):

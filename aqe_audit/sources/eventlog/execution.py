@@ -33,6 +33,8 @@ class Execution:
     script_line: str | None = None
     user_line: str | None = None
     """In a job that aqe-audit ran: the line that started it."""
+    library: str | None = None
+    """The Python package through which that line started it."""
     previous_line: str | None = None
     reasons: dict[str, list[str]] = field(default_factory=dict)
     stages: dict[int, StageTally] = field(default_factory=dict)
@@ -74,6 +76,8 @@ class Execution:
         if self.update is not None:
             update = events.decode(self.update, events.PlanUpdate)
             last, printed = update.spark_plan_info, update.physical_plan_description
+        if capture.outcome == "finished":
+            plans.keep_final(last)
         is_adaptive = self.update is not None or plans.adaptive_root(first) is not None
         final = with_printed_reasons(
             plans.final_plan(last, self.reasons), printed, application.secrets
@@ -105,7 +109,7 @@ class Execution:
         named = naming.is_chosen(description)
         infers = not named and start is not None and naming.infers_schema(start.details or "")
         user_line = self.user_line or (self.previous_line if infers else None)
-        name = description.strip() if named else naming.short_name(description, user_line)
+        name = description.strip() if named else self._made_up_name(description, user_line)
         caller = start and (
             naming.script_line(start.description or "") or naming.caller_line(start.details or "")
         )
@@ -113,6 +117,8 @@ class Execution:
             name=f"schema inference for {name}" if infers else name or f"execution {self.id}",
             schema_inference=infers,
             named=named,
+            in_library=bool(user_line)
+            and (self._is_a_step() or naming.in_jvm_library(description)),
             source=user_line or caller or self.script_line or log_name,
             environment=application.environment,
             caches_only=self._fills_a_cache(),
@@ -131,6 +137,18 @@ class Execution:
             note = f"The log does not hold the {'end' if self.start else 'start'} of this query."
             return unfinished(capture, note)
         return capture
+
+    def _made_up_name(self, description: str, user_line: str | None) -> str:
+        name = None
+        if self.root and self.root.start and self.start:
+            command, step = self.root.start.spark_plan_info.node_name, self.start.description
+            name = naming.step_name(command, description, step or "", user_line)
+        return name or naming.short_name(description, user_line, self.library)
+
+    def _is_a_step(self) -> bool:
+        """Whether a command built this query, and gave it a description of its own."""
+        root = self.root and self.root.start
+        return bool(root and self.start and root.description != self.start.description)
 
     def _fills_a_cache(self) -> bool:
         root = self.root.start if self.root else None

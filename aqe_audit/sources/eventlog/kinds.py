@@ -20,6 +20,8 @@ _ICEBERG_TABLES = (
 # A user's table may be called `files` too, so Iceberg's need catalog.schema.table or a path first.
 _METADATA_SCAN = re.compile(
     r"Delta (?:Table State|Table Checkpoint|Source Snapshot)|DeltaLogFileIndex|/\.hoodie/"
+    # Delta's log actions and file lists, known by their first columns.
+    r"|\[txn#\d+, ?add#\d+, ?remove#|\[path#\d+, ?partitionValues#\d+, ?size#"
     rf"|Scan (?:(?:[^\s.\[]+\.){{3,}}|[^\s\[]+/[^\s\[#]+#)(?:{_ICEBERG_TABLES})\["
 )
 _DELTA_STEP = re.compile(r"(?:Compute snapshot for version: \d+|Filtering files for query)$")

@@ -28,6 +28,13 @@ _FRAMEWORK = re.compile(
 _READER = re.compile(r"org\.apache\.spark\.sql\.(?:classic\.)?DataFrameReader\.")
 # What PySpark calls in the JVM for the action that the user wrote.
 _ACTIONS = {"showString": "show", "collectToPython": "collect", "tailToPython": "tail"}
+# Delta's commands run several queries each, and say in the job description which is which.
+_ROW_LEVEL_COMMAND = re.compile(r"Execute \w*?(Merge|Update|Delete)(?:Into)?Command")
+_STEPS = {
+    "source": re.compile("materialize source"),
+    "finding files": re.compile("scanning files|Finding files"),
+    "writing": re.compile("[Ww]riting"),
+}
 _NOT_A_SCRIPT = re.compile(
     r"site-packages|dist-packages|pyspark\.zip|py4j|ipykernel_|aqe_audit[/\\]"
 )
@@ -46,8 +53,11 @@ def is_stream_batch(description: str) -> bool:
     return bool(_STREAM_BATCH.match(description[:_HEAD_LENGTH]))
 
 
-def short_name(description: str, user_line: str | None = None) -> str:
-    """One line for a description that nobody chose, without what changes from run to run."""
+def short_name(description: str, user_line: str | None = None, library: str | None = None) -> str:
+    """One line for a description that nobody chose, without what changes from run to run.
+
+    `library` is the Python package that the user's line called.
+    """
     text = description[:_HEAD_LENGTH]
     if batch := _STREAM_BATCH.match(text):
         text = f"stream {batch['name']}"
@@ -55,12 +65,30 @@ def short_name(description: str, user_line: str | None = None) -> str:
         place = f" at {_base_name(site['file'])}:{site['line']}" if _has_line(site) else ""
         if user_line:
             # An action inside a library keeps the library's line too.
-            in_library = place and not site["file"].endswith(".py")
-            place = f"{place} from" if in_library else " at"
+            if in_jvm_library(description):
+                place += " from"
+            else:
+                place = f" in {library} from" if library else " at"
             place += f" {_base_name(user_line)}"
         text = _ACTIONS.get(site["action"], site["action"]) + place
     line = " ".join(text.split())
     return line if len(line) <= _NAME_LENGTH else f"{line[: _NAME_LENGTH - 1]}…"
+
+
+def in_jvm_library(description: str) -> bool:
+    """For a PySpark job: whether Scala or Java code started the action."""
+    site = _CALL_SITE.fullmatch(description[:_HEAD_LENGTH].strip())
+    return bool(site and _has_line(site) and not site["file"].endswith(".py"))
+
+
+def step_name(command: str, call_site: str, step: str, user_line: str | None) -> str | None:
+    """`MERGE at job.py:12 (writing)`, where the call site would name one of Delta's methods."""
+    verb = _ROW_LEVEL_COMMAND.match(command)
+    if verb is None or not _CALL_SITE.fullmatch(call_site[:_HEAD_LENGTH].strip()):
+        return None
+    does = (name for name, pattern in _STEPS.items() if pattern.search(step, 0, _HEAD_LENGTH))
+    place = f" at {_base_name(user_line)}" if user_line else ""
+    return verb[1].upper() + place + next((f" ({name})" for name in does), "")
 
 
 def infers_schema(stack: str) -> bool:

@@ -28,6 +28,13 @@ def is_final(adaptive: PlanInfo | None) -> bool:
     return adaptive is not None and "isFinalPlan=true" in adaptive.simple_string
 
 
+def keep_final(plan: PlanInfo) -> None:
+    """Spark 4 calls a final plan unfinished when it is executed again, as Delta's writer does."""
+    adaptive = adaptive_root(plan)
+    if adaptive and any(child.node_name == "ResultQueryStage" for child in adaptive.children):
+        adaptive.simple_string = adaptive.simple_string.replace("=false", "=true")
+
+
 def initial_plan(start: events.ExecutionStart) -> Node | None:
     """The plan that AQE started from, or None if the log does not have it."""
     # A DataFrame's second action starts from the final plan of its first.

@@ -162,7 +162,9 @@ class Tracker:
         if job.properties and (execution := self._owner(job.properties)):
             self._jobs[job.id] = execution
             execution.running_jobs.add(job.id)
-            execution.user_line = execution.user_line or job.properties.user_line
+            if execution.user_line is None:
+                execution.user_line = job.properties.user_line
+                execution.library = job.properties.library
             call_site = job.properties.call_site or ""
             execution.script_line = execution.script_line or naming.script_line(call_site)
 

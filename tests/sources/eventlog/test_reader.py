@@ -188,6 +188,8 @@ ICEBERG_FILES = node("BatchScan cat.db.t.all_manifests[path#1]")
     [
         (node("Project", DELTA_LOG), "collect at a.py:1", True),
         (node("Filter", DELTA_STATE), "nightly", True),
+        (node("Scan ExistingRDD", detail="[txn#55,add#56,remove#57,metaData#58]"), "save", True),
+        (node("LocalTableScan", detail="[path#6, partitionValues#7, size#8L]"), "MERGE a", True),
         (PLAIN, "Delta: nightly: Compute snapshot for version: 4", True),
         (node("Project", ICEBERG_FILES), "collect", True),
         (node("Scan hudi", detail="Location: [s3://b/t/.hoodie/metadata]"), "collect", True),
@@ -200,6 +202,31 @@ ICEBERG_FILES = node("BatchScan cat.db.t.all_manifests[path#1]")
 def test_housekeeping_is_folded_away_and_the_users_work_is_not(read, plan, name, is_housekeeping):
     captures, log = read([start(0, plan, name), end(0)])
     assert (len(captures), log.skipped["housekeeping"]) == (not is_housekeeping, is_housekeeping)
+
+
+def test_a_final_plan_that_is_executed_again_stays_final(read):
+    """Delta's writer does so on Spark 4, and the last update then says `isFinalPlan=false`."""
+    again = logs.update(0, logs.adaptive(node("ResultQueryStage", PLAIN)))
+    (capture,), _ = read([start(0, logs.adaptive(PLAIN)), again, end(0)])
+    assert (capture.outcome, capture.final.unfinished) == ("finished", False)
+    (capture,), _ = read([start(0, logs.adaptive(PLAIN)), again])
+    assert capture.outcome == "unfinished"
+
+
+@pytest.mark.parametrize(
+    ("command", "statement", "step", "name"),
+    [
+        ("MergeInto", None, "MERGE operation - materialize source", "MERGE (source)"),
+        ("Update", None, "Delta: Finding files to rewrite for UPDATE", "UPDATE (finding files)"),
+        ("Delete", None, "Delta: Rewriting 2 files for DELETE operation", "DELETE (writing)"),
+        ("MergeInto", "nightly upsert", "Delta: Writing modified data", "nightly upsert"),
+        ("Delete", "DELETE FROM t", "Delta: Rewriting 2 files", "DELETE FROM t"),
+    ],
+)
+def test_the_queries_of_a_delta_command_are_named_after_it(read, command, statement, step, name):
+    root = start(0, node(f"Execute {command}Command"), statement or "toDataset$ at Delta.scala:45")
+    (capture,), _ = read([root, *logs.query(1, step, root=0), end(0)])
+    assert capture.name == name
 
 
 def test_stages_are_summed_over_their_attempts(read):
