@@ -74,8 +74,7 @@ def from_one_run(spark: Entry, engine: Entry) -> AgainstSpark | None:
         return None
     spark_ms = round(spark.duration_ms / spark.count, 1)
     engine_ms = round(engine.duration_ms / engine.count, 1)
-    is_slower = engine_ms - spark_ms >= _LEAST_DIFFERENCE * engine_ms
-    grew = grown_operators(spark, engine) if is_slower else ()
+    grew = grown_operators(spark, engine) if engine_ms > spark_ms else ()
     return AgainstSpark(engine_ms=engine_ms, spark_ms=spark_ms, conclusive=False, grew=grew)
 
 

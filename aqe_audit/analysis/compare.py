@@ -71,6 +71,7 @@ def change(before: Entry, after: Entry) -> Change:
         phase=after.phase,
         stress=after.stress,
         source=after.source,
+        execution_id=after.execution_id,
         before=_side(before),
         after=_side(after),
         lost=_operators((old, new) for old, new in pairs if old.kind.native and new.on_spark),

@@ -132,6 +132,7 @@ proof_options = _together(
         help="Also try these settings as a remedy.",
     ),
     _flag("--time", "Also time each proven remedy."),
+    _flag("--against-spark", "Also run each query on plain Spark: compare times and results."),
 )
 incomplete_option = _flag("--allow-incomplete", "Skip what cannot be checked, and check the rest.")
 gate_options = _together(

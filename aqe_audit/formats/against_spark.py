@@ -1,12 +1,13 @@
 """How every format words the engine against plain Spark."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from aqe_audit.formats import phrases
 from aqe_audit.formats.tables import Cell, Table
-from aqe_audit.report import Report
+from aqe_audit.report import Entry, Report
 from aqe_audit.report.against_spark import AgainstSpark, Times, WorkloadAgainstSpark
+from aqe_audit.report.comparison import Change
 from aqe_audit.wording import counted, listed
 
 Named = Sequence[tuple[str, AgainstSpark]]
@@ -17,11 +18,11 @@ _RESULTS = {True: Cell("same"), False: Cell("differs", "bad"), None: Cell("unkno
 
 
 def headline(report: Report) -> str | None:
-    return sentences(report.against_spark, _named(report)) if report.against_spark else None
+    return sentences(report.against_spark, named(report.queries)) if report.against_spark else None
 
 
 def table(report: Report) -> Table | None:
-    return table_of(report.against_spark, _named(report)) if report.against_spark else None
+    return table_of(report.against_spark, named(report.queries)) if report.against_spark else None
 
 
 def sentences(total: WorkloadAgainstSpark, queries: Named) -> str:
@@ -64,7 +65,7 @@ def table_of(total: WorkloadAgainstSpark, queries: Named) -> Table:
         ),
     )
     rows = [row(name, query, _RESULTS[query.same_result]) for name, query in ordered]
-    head = ["Query", "Plain Spark", "Engine", "", *["As advised", ""] * advised]
+    head = ["Query", "Spark", "Engine", "", *["Advised", ""] * advised]
     return Table(
         "Against plain Spark",
         head + ["Result"] * sampled,
@@ -81,8 +82,14 @@ def of_query(query: AgainstSpark) -> str:
     return f"{times} on plain Spark, {verdict}; {result[query.same_result]}"
 
 
-def _named(report: Report) -> Named:
-    return [(e.name, e.against_spark) for e in report.queries if e.against_spark is not None]
+def named(queries: Sequence[Entry | Change]) -> Named:
+    """Several queries can come from one line of a job. Their execution ids tell them apart."""
+    uses = Counter(query.name for query in queries)
+    return [
+        (q.name + f" #{q.execution_id}" * (uses[q.name] > 1 and q.execution_id is not None), times)
+        for q in queries
+        if (times := q.against_spark) is not None
+    ]
 
 
 def _are_sampled(queries: Named) -> bool:

@@ -63,7 +63,7 @@ def _of_comparison(comparison: Comparison, verbose: bool) -> Digest:
     ]
     tables = []
     if total := comparison.against_spark:
-        timed = [(change.name, change.against_spark) for change in changes if change.against_spark]
+        timed = against_spark.named(changes)
         totals.insert(0, against_spark.sentences(total, timed))
         tables.append(against_spark.table_of(total, timed))
     unpaired = ((comparison.only_before, "before"), (comparison.only_after, "after"))
@@ -126,7 +126,7 @@ def _of_matrix(matrix: Matrix) -> Digest:
     endings = (
         "Every operator that is native on the first target is native on the others.",
         "An operator moved to Spark, or results differ.",
-        "The matrix is incomplete.",
+        "Not every target could be compared with the first.",
     )
     head = ["Query", *(column.target for column in matrix.targets), "Results"]
     problems = [

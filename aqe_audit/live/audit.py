@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from aqe_audit.analysis import summarise
 from aqe_audit.live.experiments import outcomes, planning, prove
+from aqe_audit.live.experiments.against_workload import AgainstWorkload
 from aqe_audit.live.experiments.recommend import Recommended, recommend
 from aqe_audit.live.options import Options, Progress
 from aqe_audit.live.problems import Problems
@@ -33,14 +34,17 @@ def audit(
     plans: list[planning.Planned] = []
     proofs: list[prove.Proof] = []
     recommended = Recommended()
-    with problems.collecting(), session:
+    against = AgainstWorkload(session, runner.steps, options, progress)
+    with problems.collecting(), session, against:
         own = None
         for audited in runner.run():
+            against.compare(audited)
             plans.append(planning.try_by_planning(session, audited))
             if options.proves and audited.query and audited.entry.complete:
                 own = own or [prove.own_remedy(session, settings) for settings in options.tries]
                 proof = prove.try_remedies(session, audited, own, options.time, progress)
                 proofs += [proof] if proof else []
+        against.close()
         if any(proof.candidates for proof in proofs):
             if not first_unrepeatable(runner.steps):
                 # New sessions do the rest, and need the memory.
@@ -48,6 +52,7 @@ def audit(
             proofs = prove.try_with_restarts(session, proofs, runner.steps, options.time, progress)
             planned, total = planning.remedies_of(plans), len(runner.audited)
             recommended = recommend(session, proofs, planned, runner.steps, total, progress)
+            against.add_advised(recommended.recommendation)
     ran = runner.report()
     report = planning.with_results(ran, plans, session.initial_settings)
     if options.proves:
@@ -56,4 +61,4 @@ def audit(
         report = replace(report, queries=proven, notes=(*report.notes, *recommended.rejected))
     if recommended.recommendation or recommended.rejected:
         report = replace(report, recommendation=recommended.recommendation)
-    return summarise(report)
+    return summarise(against.added_to(report, ran.queries))

@@ -6,11 +6,11 @@ from msgspec.structs import replace
 
 from aqe_audit.analysis import summarise
 from aqe_audit.live.builds import resolve
-from aqe_audit.live.experiments.trial import expected_result
+from aqe_audit.live.experiments.same_result import Recorded, agree, record_result
 from aqe_audit.live.options import Options, Progress
 from aqe_audit.live.problems import Problems
 from aqe_audit.live.runner import Runner
-from aqe_audit.live.session.replies import Checksum
+from aqe_audit.live.session.results import Side
 from aqe_audit.live.session.session import Session
 from aqe_audit.live.workload.files import Statement
 from aqe_audit.report import Report
@@ -29,7 +29,7 @@ def run_matrix(
 ) -> list[Column]:
     """A column for each target, which the gate has not yet judged."""
     columns: list[Column] = []
-    checksums: list[dict[str, Checksum | None]] = []
+    checksums: list[dict[str, Recorded | None]] = []
     for name, options in targets.items():
         problems, runner = Problems(), None
         checksums.append(results := {})
@@ -46,16 +46,12 @@ def run_matrix(
                         and entry.kind == "query"
                         and entry.name not in results
                     ):
-                        results[entry.name] = expected_result(session, query).checksum
+                        results[entry.name] = record_result(Side(session, query))
         report = replace(
             summarise(runner.report()) if runner else Report(), problems=problems.found
         )
-        agree = {query: _agree(checksums[0].get(query), each) for query, each in results.items()}
-        columns.append(Column(target=name, report=report, results_agree=agree if columns else {}))
+        same = {query: agree(checksums[0].get(query), each) for query, each in results.items()}
+        columns.append(Column(target=name, report=report, results_agree=same if columns else {}))
         if problems.interrupted:
             break
     return columns
-
-
-def _agree(first: Checksum | None, other: Checksum | None) -> bool | None:
-    return None if first is None or other is None else first.agrees(other)

@@ -40,6 +40,7 @@ class Options(Target, frozen=True, kw_only=True):
     stress: bool = False
     prove: bool = False
     time: bool = False
+    against_spark: bool = False
     tries: tuple[dict[str, str], ...] = ()
     """The user's own candidate remedies."""
 
@@ -50,4 +51,4 @@ class Options(Target, frozen=True, kw_only=True):
     @property
     def repeats(self) -> bool:
         """Whether queries run more than once."""
-        return self.proves or self.cold_warm or self.stress
+        return self.proves or self.cold_warm or self.stress or self.against_spark

@@ -125,7 +125,12 @@ class Runner(Recorder):
             raise _failed_set_up(statement, error) from error
         if kind not in (Kind.QUERY, Kind.LOOKUP):
             repeatable = rule.may_repeat(kind, temporary_catalog=self._temporary_catalog)
-            self.steps.append(Step(statement, kind, repeatable))
+            self._add_step(Step(statement, kind, repeatable))
+
+    def _add_step(self, step: Step) -> None:
+        if self._options.against_spark and not rule.may_repeat(step.kind, temporary_catalog=False):
+            step = dataclasses.replace(step, catalog=self._session.catalog())
+        self.steps.append(step)
 
     def _skip(self, statement: Statement, kind: Kind) -> None:
         self._skipped.append(statement.source)
@@ -150,7 +155,7 @@ class Runner(Recorder):
             self._record(replace(blank, outcome="failed", note=lost.cause), None)
             self._recover(lost, statement, writes)
         if writes:
-            self.steps.append(Step(statement, kind, repeatable=False))
+            self._add_step(Step(statement, kind, repeatable=False))
             self.audited[first:] = (
                 dataclasses.replace(each, position=len(self.steps)) for each in self.audited[first:]
             )

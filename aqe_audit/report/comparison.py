@@ -34,6 +34,8 @@ class Change(Struct, frozen=True, kw_only=True):
     sorts: int = 0
     """After less before."""
     source: str = ""
+    execution_id: int | None = None
+    """In the later run."""
     against_spark: AgainstSpark | None = None
     """Where one run is on plain Spark, and both have times."""
 

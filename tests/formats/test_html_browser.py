@@ -4,9 +4,10 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from aqe_audit.formats.html import render, render_for_notebook
+from aqe_audit.formats import report_renderer
+from aqe_audit.formats.html import render_for_notebook
 from aqe_audit.inspection import inspect
-from tests.formats import reports
+from tests.formats import compared, reports
 from tests.sources.logs import FIXTURES
 
 pytestmark = pytest.mark.browser
@@ -51,7 +52,7 @@ def show(browser, tmp_path):
 
     def opened(report, fragment="", **options):
         path = tmp_path / "report.html"
-        path.write_text(render(report), encoding="utf-8")
+        path.write_text(report_renderer("html")(report), encoding="utf-8")
         pages.append(page := browser.new_page(**options))
         page.on("pageerror", lambda error: errors.append(error))
         page.on("console", lambda message: errors.append(message.text))
@@ -153,6 +154,21 @@ def test_text_is_legible_in_both_schemes(show, scheme, is_dark):
     red = page.evaluate("getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0]")
     assert (int(red) < 128) is is_dark
     assert page.evaluate(LOWEST_CONTRAST) >= 4.5
+
+
+@pytest.mark.parametrize("make", [compared.run, compared.logs, compared.matrix])
+def test_comparisons_are_legible_on_a_phone(show, make):
+    page = show(make("x" * 300), viewport={"width": 360, "height": 800}, color_scheme="dark")
+    expect(page.locator(".grid tbody th", has_text="x" * 300)).to_be_visible()
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    assert page.evaluate(LOWEST_CONTRAST) >= 4.5
+
+
+def test_a_comparison_of_a_thousand_queries_folds_all_but_the_first(show):
+    page = show(compared.logs(number=1_000))
+    expect(page.locator(".grid tbody tr:visible")).to_have_count(30)
+    page.get_by_text("970 more").click()
+    expect(page.locator(".grid tbody tr:visible")).to_have_count(1_000)
 
 
 def test_users_text_stays_text(show):

@@ -1,3 +1,5 @@
+import json
+
 from msgspec.structs import replace
 
 from aqe_audit.gate import baseline
@@ -6,6 +8,7 @@ from aqe_audit.gate.judge import judge
 from aqe_audit.gate.policy import Policy
 from tests.formats.compared import measured, on_plain_spark, timed
 from tests.plans import group_by, report
+from tests.sources.logs import FIXTURES
 
 SLOWER, EVEN = report(measured("q", 100, 300)), report(measured("q", 100, 100))
 DIFFERS = report(measured("q", 100, 100, same_result=False))
@@ -45,3 +48,17 @@ def test_compare_gives_times_only_between_plain_spark_and_an_engine():
     untimed = report(replace(engine.queries[0], duration_ms=None))
     assert judge_comparison(engine, engine, Policy()).against_spark is None
     assert judge_comparison(spark, untimed, Policy()).against_spark is None
+
+
+def test_real_logs_with_and_without_comet_pair_in_full(cli):
+    done = cli(
+        "compare", FIXTURES / "plain-spark.zstd", FIXTURES / "fallbacks.zstd", "--format", "json"
+    )
+    result = json.loads(done.stdout)
+    assert (done.exit_code, result["only_before"], result["only_after"]) == (0, [], [])
+    timed = {c["name"]: c["against_spark"] for c in result["changes"] if c["against_spark"]}
+    assert (timed["group-by"]["spark_ms"], timed["skew-join"]["spark_ms"]) == (318, 570)
+    assert all(
+        each["grew"] == [] for each in timed.values() if each["engine_ms"] < each["spark_ms"]
+    )
+    assert any(each["grew"] for each in timed.values())

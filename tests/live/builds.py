@@ -9,11 +9,16 @@ from aqe_audit.live.builds.java import Java
 from aqe_audit.live.builds.spark import Distribution
 from aqe_audit.live.options import Options
 
+SHUFFLE = "org.apache.spark.sql.comet.execution.shuffle.CometShuffleManager"
+EXTENSION = "org.apache.comet.CometSparkSessionExtensions"
+SERIALIZER = "org.apache.spark.sql.comet.execution.arrow.ArrowCachedBatchSerializer"
+
 
 def comet_jar(folder, name="comet-spark-spark3.5_2.12-0.12.0.jar"):
     folder.mkdir(parents=True, exist_ok=True)
     with zipfile.ZipFile(folder / name, "w") as jar:
-        jar.writestr("org/apache/spark/CometPlugin.class", "")
+        for each in ("org.apache.spark.CometPlugin", SHUFFLE, EXTENSION, SERIALIZER):
+            jar.writestr(f"{each.replace('.', '/')}.class", "")
     return folder / name
 
 

@@ -1,5 +1,6 @@
 """A session without Spark. It parses by a recording, and notes all that it is asked to run."""
 
+import dataclasses
 import json
 from pathlib import Path
 
@@ -8,7 +9,8 @@ from msgspec.structs import replace
 
 from aqe_audit.live.audit import audit_workload
 from aqe_audit.live.options import Options, silent
-from aqe_audit.live.session.replies import Checksum, ParsedNode, QueryRun
+from aqe_audit.live.session.replies import Checksum, ParsedNode, QueryRun, SavedCatalog
+from aqe_audit.live.session.results import StablePart
 from aqe_audit.live.session.session import SparkError
 from aqe_audit.live.workload.files import read_workload
 from aqe_audit.redaction import Secrets
@@ -29,6 +31,11 @@ def join_on_a_cache(settings):
     fixed = STAGE_REMEDY.items() <= settings.items()
     join = "CometSortMergeJoin" if fixed else "SortMergeJoin"
     return capture(initial, n(join, n("TableCacheQueryStage 0", cache()), other))
+
+
+def on_plain_spark(settings):
+    plan = n("SortMergeJoin", cache(), n("Scan parquet|[b#2]"))
+    return capture(plan, plan)
 
 
 class FakeSession:
@@ -58,6 +65,22 @@ class FakeSession:
         session = FakeSession(self._spark, self.settings | settings, self._plans, self.ran)
         session.rows = self.rows
         return session
+
+    def without_engine(self):
+        session = FakeSession(self._spark, self.settings, on_plain_spark, self.ran)
+        session.build = dataclasses.replace(self.build, jar=None)
+        return session
+
+    def catalog(self):
+        return SavedCatalog(f"after {len(self.ran)}", {})
+
+    def take_catalog(self, saved):
+        self.ran.append(("catalog", saved.contents))
+
+    def ask(self, request, shape, query, **arguments):
+        part = StablePart([], [], left_out="LIMIT" if "LIMIT" in query.sql else None)
+        answers = {"files_read": "files", "stable_part": part, "uses_chance_or_clock": False}
+        return answers[request.removeprefix("comparing.")]
 
     def restart(self):
         self.__enter__()

@@ -6,8 +6,8 @@ from aqe_audit.live.options import silent
 from tests.live.fake import STAGE_REMEDY, FakeSession, workload
 
 
-def matrix(*sessions):
-    statements, options = workload("SELECT 1")
+def matrix(*sessions, sql="SELECT 1"):
+    statements, options = workload(sql)
     waiting = iter(sessions)
 
     def new_session(options, progress):
@@ -31,6 +31,13 @@ def test_results_that_differ_fail():
     result = matrix(FakeSession(), FakeSession(), other)
     assert [column.results_agree for column in result.targets] == [{}, {"w": True}, {"w": False}]
     assert result.exit_code == 1
+
+
+def test_other_rows_under_a_limit_without_an_order_are_no_difference():
+    other = FakeSession()
+    other.rows = lambda settings: 2
+    result = matrix(FakeSession(), other, sql="SELECT * FROM t LIMIT 1")
+    assert (result.exit_code, result.targets[1].results_agree) == (0, {"w": None})
 
 
 def test_a_target_that_cannot_start_does_not_stop_the_others():

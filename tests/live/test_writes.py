@@ -17,6 +17,7 @@ REPEATING = {
     "prove": {"prove": True},
     "time": {"time": True},
     "restart": {"tries": ({"static": "1"},)},
+    "against_spark": {"against_spark": True, "prove": True},
     "all": {"cold_warm": True, "stress": True, "time": True, "tries": ({"static": "1"},)},
 }
 READ_ONLY = (Kind.QUERY, Kind.LOOKUP, Kind.SETTING, Kind.SESSION)

@@ -19,6 +19,8 @@ def render_digest(page: Page, digest: Digest, verbose: bool) -> None:
         page.prose(f"? {problem}", "yellow")
     for sentence in digest.totals:
         page.prose(sentence, "bold")
+    if digest.exit_code:
+        page.prose(digest.outcome, "bold")
 
 
 def _show(page: Page, item: Item) -> None:

@@ -14,7 +14,7 @@ ROUNDS = 6
 """Each round is first to last, then last to first."""
 
 _FEWEST_ROUNDS = 2
-_WARM_UP_MS, _SAMPLING_MS = 2_000, 5_000
+_WARM_UP_MS, _SAMPLING_MS = 1_500, 3_000
 """For each side, where time is short."""
 
 

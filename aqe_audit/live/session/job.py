@@ -1,13 +1,20 @@
 """A PySpark job in a worker. Once the job has ended, its session runs the job's queries again."""
 
+import dataclasses
 import time
 from collections.abc import Generator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from aqe_audit.live.builds import Build
-from aqe_audit.live.session import launch
+from aqe_audit.live.session import launch, plain
 from aqe_audit.live.session.replies import JobEnded, JobEvent
 from aqe_audit.live.session.session import Query, Session
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeForm
+
+T = TypeVar("T")
 
 
 class JobSession(Session):
@@ -39,6 +46,9 @@ class JobSession(Session):
         """A table or a folder that the query read, and that the job changed afterwards."""
         return self._call("changed_input", str | None, kept=query.kept)
 
+    def without_engine(self) -> Session:
+        return _BesideTheJob(self)
+
     def _start(self) -> None:
         build = self.build
         self.secrets.learn(build.settings)
@@ -53,3 +63,24 @@ class JobSession(Session):
         settings = launch.spark_settings(build, self.scratch)
         variables = launch.environment(build, settings, self.scratch)
         self._worker.start(build.python, "job", variables, setup)
+
+
+class _BesideTheJob(Session):
+    """A session without the engine in the job's own worker, since only that has its queries."""
+
+    def __init__(self, job: JobSession) -> None:
+        super().__init__(dataclasses.replace(job.build, jar=None), (), job.secrets)
+        self._job = job
+        self._without: dict[str, str | None] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *rest: object) -> None:
+        """It ends with the job's session."""
+
+    def _call(self, request: str, shape: "TypeForm[T]", **arguments: Any) -> T:
+        if self._without is None:
+            self._without = plain.engine_classes_removed(self._job.build, self._job.settings)
+        wrapped = {"changes": self._without, "call": request, **arguments}
+        return self._job._call("without_engine", shape, **wrapped)

@@ -12,7 +12,7 @@ from aqe_audit.plan.info import PlanInfo, to_node
 from aqe_audit.redaction import Secrets
 
 # Sums in another order differ in their last digits, and single-precision inputs in their seventh.
-_TOLERANCE = 1e-6
+TOLERANCE = 1e-6
 
 
 class Answer(Struct):
@@ -70,19 +70,31 @@ class Checksum(Struct, frozen=True):
     digest: str
     floats: list[list[str]]
     """Per floating-point column: a weighted sum, the sum of magnitudes, the least, the greatest."""
+    columns: list[str | None] = []
+    """On request, a digest of each column."""
 
-    def agrees(self, other: Checksum) -> bool:
-        if (self.rows, self.digest) != (other.rows, other.digest):
-            return False
-        for mine, theirs in zip(self.floats, other.floats, strict=True):
-            _, magnitude, least, greatest = map(float, mine)
-            extreme = max(abs(least), abs(greatest))
-            for a, b, scale in zip(
-                mine, theirs, (magnitude, magnitude, extreme, extreme), strict=True
-            ):
-                if a != b and not math.isclose(float(a), float(b), abs_tol=scale * _TOLERANCE):
-                    return False
-        return True
+    def agrees(self, other: Checksum, slack: float = 0) -> bool:
+        """`slack` is a difference between floating-point numbers that never counts."""
+        return (self.rows, self.digest) == (other.rows, other.digest) and all(
+            floats_agree(mine, theirs, slack)
+            for mine, theirs in zip(self.floats, other.floats, strict=True)
+        )
+
+
+def floats_agree(mine: list[str], theirs: list[str], slack: float = 0) -> bool:
+    _, magnitude, least, greatest = map(float, mine)
+    extreme = max(abs(least), abs(greatest))
+    return all(
+        a == b or math.isclose(float(a), float(b), abs_tol=scale * TOLERANCE + slack)
+        for a, b, scale in zip(mine, theirs, (magnitude, magnitude, extreme, extreme), strict=True)
+    )
+
+
+class SavedCatalog(Struct, frozen=True):
+    contents: str | None
+    """Serialised by Java. None for a metastore, which sessions share."""
+    views: dict[str, str]
+    """The text of each temporary view."""
 
 
 class SessionStarted(Description, tag=True):

@@ -13,7 +13,7 @@ from aqe_audit.engines import Engine
 from aqe_audit.errors import AuditError
 from aqe_audit.live.builds import Build
 from aqe_audit.live.builds.properties import merge
-from aqe_audit.live.session import checks, launch, startup
+from aqe_audit.live.session import checks, launch, plain, startup
 from aqe_audit.live.session.process import WorkerLostError, WorkerProcess, decode
 from aqe_audit.live.session.replies import (
     Answer,
@@ -22,6 +22,7 @@ from aqe_audit.live.session.replies import (
     Execution,
     ParsedNode,
     QueryRun,
+    SavedCatalog,
     take_stages,
     to_captures,
     with_plans,
@@ -115,6 +116,10 @@ class Session:
         build = dataclasses.replace(self.build, settings=merge(self.build.settings, settings))
         return Session(build, self._java_options, self.secrets)
 
+    def without_engine(self) -> "Session":
+        """A session on plain Spark, not yet started, that is otherwise like this one."""
+        return Session(plain.without_engine(self.build), self._java_options, self.secrets)
+
     def restart(self) -> None:
         self._worker.close()
         self.__enter__()
@@ -162,7 +167,7 @@ class Session:
 
     def plan(self, query: Query) -> Capture | None:
         """AQE's initial plan, as if it had run. None if there is no query beneath the write."""
-        planned = self._ask("plan", Execution | None, query)
+        planned = self.ask("plan", Execution | None, query)
         return with_plans(self._blank(query), planned, self.secrets) if planned else None
 
     def cached_queries(self, reader: Query) -> list[Query]:
@@ -171,20 +176,26 @@ class Session:
         return [Query("", reader.blank, kept=number) for number in numbers]
 
     def checksum(self, query: Query) -> Checksum:
-        return self._ask("checksum", Checksum, query)
+        return self.ask("checksum", Checksum, query)
 
     def milliseconds(self, query: Query) -> float:
-        return self._ask("milliseconds", float, query)
+        return self.ask("milliseconds", float, query)
 
     def phase(self, query: Query) -> Phase | None:
         """The state of the caches that the query reads; None if it reads none."""
-        return self._ask("phase", Phase | None, query)
+        return self.ask("phase", Phase | None, query)
 
     def fill_caches(self, query: Query) -> None:
-        self._ask("fill_caches", None, query)
+        self.ask("fill_caches", None, query)
 
     def empty_caches(self) -> None:
         self._call("empty_caches", None)
+
+    def catalog(self) -> SavedCatalog:
+        return self._call("comparing.catalog.saved", SavedCatalog)
+
+    def take_catalog(self, saved: SavedCatalog) -> None:
+        self._call("comparing.catalog.take", None, contents=saved.contents, views=saved.views)
 
     def needs_restart(self, settings: Mapping[str, str]) -> bool:
         return self._call("needs_restart", bool, settings=settings)
@@ -210,17 +221,17 @@ class Session:
         result: T = decode(answer.result, shape)
         return result
 
-    def _ask(self, request: str, shape: "TypeForm[T]", query: Query) -> T:
+    def ask(self, request: str, shape: "TypeForm[T]", query: Query, **more: Any) -> T:
         fields = {
             key: getattr(query, key) for key in ("sql", "kept", "beneath", "settings", "is_script")
         }
         fields["source"] = query.blank.source
         name = " ".join(filter(None, (query.blank.name, query.blank.stress)))
-        return self._call(request, shape, query=fields, name=name, timeout=self._timeout)
+        return self._call(request, shape, query=fields, name=name, timeout=self._timeout, **more)
 
     def _run(self, request: str, query: Query) -> QueryRun | None:
         try:
-            run = self._ask(request, QueryRun | None, query)
+            run = self.ask(request, QueryRun | None, query)
         except SparkError as error:
             return QueryRun(error=error.cause)
         return replace(run, error=self._message(run)) if run and run.error else run

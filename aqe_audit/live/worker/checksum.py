@@ -1,4 +1,4 @@
-"""A checksum of a result that doesn't depend on the order of its rows, computed in Spark."""
+"""Checksums of a result that don't depend on the order of its rows, computed in Spark."""
 
 from __future__ import annotations
 
@@ -7,34 +7,100 @@ from typing import Any
 from pyspark.sql import functions as f
 from pyspark.sql import types
 
+from .jvm import Jvm
+
+Json = dict[str, Any]
+
 _FLOATS = (types.FloatType, types.DoubleType)
 _HASHABLE = (types.NumericType, types.BooleanType, types.BinaryType, types.DateType)
 _INSTANTS = (types.TimestampType, types.TimestampNTZType)
+_LONGEST_VALUE = 2_000
 
 
-def checksum(result: Any) -> dict[str, Any]:
-    """Exact columns are hashed. Floating-point ones are summed up, to be compared loosely."""
-    kinds = [field.dataType for field in result.schema.fields]
-    frame = result.toDF(*(f"c{index}" for index in range(len(kinds))))
-    columns = list(zip(map(f.col, frame.columns), kinds, strict=True))
-    exact = [_hashable(column, kind) for column, kind in columns if not isinstance(kind, _FLOATS)]
-    floats = [column.cast("double") for column, kind in columns if isinstance(kind, _FLOATS)]
-    unusual = [f.when(~_finite(column), column.cast("string")) for column in floats]
-    flags = [column.isNull() for column in floats]
-    row_hash = f.xxhash64(f.lit(0), *exact, *flags, *(f.coalesce(u, f.lit("")) for u in unusual))
-    # Weighting by the row's hash notices a value that moved to another row.
-    weight = 1 + f.pmod(row_hash, f.lit(97)) / 97
-    sums = [f.count(f.lit(1)), f.sum(row_hash.cast("decimal(38,0)")).cast("string")]
-    for column in floats:
-        value = f.when(_finite(column), column)
-        sums += [f.sum(value * weight), f.sum(f.abs(value)), f.min(value), f.max(value)]
-    rows, digest, *numbers = frame.agg(*sums).collect()[0]
-    numbers = [repr(number or 0.0) for number in numbers]
-    return {
-        "rows": rows,
-        "digest": f"{digest} {' '.join(kind.simpleString() for kind in kinds)}",
-        "floats": [numbers[start : start + 4] for start in range(0, len(numbers), 4)],
-    }
+class Result:
+    """Exact columns are hashed. Floating-point ones are summed up, to be compared loosely.
+
+    A `bucket` is a list of `[columns, count, number]`: the rows whose hash of those columns,
+    divided by that count, leaves that number.
+    """
+
+    def __init__(self, jvm: Jvm, execution: Any, positions: list[int] | None = None) -> None:
+        from pyspark.sql import DataFrame
+
+        # Over the query's own rows, so that nothing that is added here changes how it is planned.
+        schema = execution.analyzed().schema()
+        rows = jvm.session.internalCreateDataFrame(execution.toRdd(), schema, False)
+        frame = DataFrame(rows, jvm.spark)
+        self._frame = frame.toDF(*(f"c{index}" for index in range(schema.size())))
+        fields = self._frame.schema.fields
+        fields = fields if positions is None else [fields[at] for at in positions]
+        self._columns = [(f.col(field.name), field.dataType) for field in fields]
+        self._floats = [c.cast("double") for c, kind in self._columns if isinstance(kind, _FLOATS)]
+        self._hashes = [_exact_part(column, kind) for column, kind in self._columns]
+        self._row_hash = f.xxhash64(f.lit(0), *self._hashes)
+
+    def checksum(self, *, by_column: bool = False) -> Json:
+        """`by_column` adds a digest of each column, which tells the columns that differ."""
+        digests = [_digest(each) for each in self._hashes] if by_column else []
+        row = self._frame.agg(*digests, *self._sums()).collect()[0]
+        return {**self._checksum(row[len(digests) :]), "columns": row[: len(digests)]}
+
+    def split(self, bucket: list[Any], columns: list[int], count: int) -> dict[int, Json]:
+        """A checksum for each of so many parts of the bucket."""
+        parts = self._within(bucket).groupBy(self._number(columns, count, len(bucket)))
+        return {row[0]: self._checksum(row[1:]) for row in parts.agg(*self._sums()).collect()}
+
+    def rows(self, bucket: list[Any], most: int) -> list[Json]:
+        """The bucket's first distinct rows, in an order that is the same in any session."""
+        texts = (_text(column, kind) for column, kind in self._columns)
+        floats = f.array(*(f.when(_finite(c), c).otherwise(0.0) for c in self._floats))
+        keys = (self._row_hash.alias("hash"), floats.cast("array<double>").alias("floats"))
+        sums = (f.count(f.lit(1)).alias("count"), f.first(f.array(*texts)).alias("values"))
+        rows = self._within(bucket).groupBy(*keys).agg(*sums).orderBy("hash", "floats")
+        return [row.asDict() for row in rows.limit(most).collect()]
+
+    def _within(self, bucket: list[Any]) -> Any:
+        frame = self._frame
+        for depth, (columns, count, number) in enumerate(bucket):
+            frame = frame.where(self._number(columns, count, depth) == number)
+        return frame
+
+    def _number(self, columns: list[int], count: int, depth: int) -> Any:
+        return f.pmod(f.xxhash64(f.lit(depth), *(self._hashes[at] for at in columns)), f.lit(count))
+
+    def _sums(self) -> list[Any]:
+        # Weighting by the row's hash notices a value that moved to another row.
+        weight = 1 + f.pmod(self._row_hash, f.lit(97)) / 97
+        sums = [f.count(f.lit(1)), _digest(self._row_hash)]
+        for column in self._floats:
+            value = f.when(_finite(column), column)
+            sums += [f.sum(value * weight), f.sum(f.abs(value)), f.min(value), f.max(value)]
+        return sums
+
+    def _checksum(self, sums: Any) -> Json:
+        rows, digest, *numbers = sums
+        numbers = [repr(number or 0.0) for number in numbers]
+        return {
+            "rows": rows,
+            "digest": f"{digest} {' '.join(kind.simpleString() for _, kind in self._columns)}",
+            "floats": [numbers[start : start + 4] for start in range(0, len(numbers), 4)],
+        }
+
+
+def _digest(hashes: Any) -> Any:
+    return f.sum(hashes.cast("decimal(38,0)")).cast("string")
+
+
+def _text(column: Any, kind: Any) -> Any:
+    text = f.hex(column) if isinstance(kind, types.BinaryType) else column.cast("string")
+    return f.substring(text, 1, _LONGEST_VALUE)
+
+
+def _exact_part(column: Any, kind: Any) -> Any:
+    """Of a floating-point number that is only whether it is null, NaN or infinite."""
+    if not isinstance(kind, _FLOATS):
+        return _hashable(column, kind)
+    return f.xxhash64(column.isNull(), f.when(~_finite(column), column.cast("string")))
 
 
 def _finite(column: Any) -> Any:

@@ -10,12 +10,14 @@ import functools
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from . import script, statements
+from . import plain, script, statements
 from .caches import Caches
-from .checksum import checksum
+from .checksum import Result
+from .comparing import Comparing
 from .jobgroup import JobGroup
 from .jvm import Jvm, class_name, error_message, failure
 from .kept import KeptPlans
@@ -37,6 +39,8 @@ class Driver:
         self._plans = PlanReader(self._jvm, engine, self._lines)
         self._caches = Caches(self._jvm)
         self.kept = KeptPlans(self._jvm, self._caches)
+        self.comparing = Comparing(self._jvm, self._plan_of, self._analyse)
+        self._plain: Driver | None = None
         self._listener: ExecutionListener | None = None
         self._heard: list[Any] | None = None
         self._set_up_stages: list[Json] = []
@@ -138,7 +142,7 @@ class Driver:
 
     def checksum(self, query: Json, name: str, timeout: float | None) -> Json:
         with self._plan_of(query) as plan, JobGroup(self._jvm, f"{name} (checksum)", timeout):
-            return checksum(self._jvm.frame(self._analyse(plan)))
+            return Result(self._jvm, self._analyse(plan)).checksum()
 
     def milliseconds(self, query: Json, name: str, timeout: float | None) -> float:
         with self._plan_of(query) as plan, JobGroup(self._jvm, f"{name} (time)", timeout):
@@ -153,6 +157,14 @@ class Driver:
     def fill_caches(self, query: Json, name: str, timeout: float | None) -> None:
         with self._plan_of(query) as plan, JobGroup(self._jvm, f"{name} (fill)", timeout):
             self._caches.fill(self._analyse(plan))
+
+    def without_engine(self, changes: Json, call: str, **arguments: Any) -> Any:
+        """Pass a request on to a second session. `changes` take the engine out of the settings."""
+        if self._plain is None:
+            self._plain = Driver(plain.second_session(self._jvm, changes), None)
+            self._plain.kept.share(self.kept)
+        with plain.activated(self._plain._jvm, self._jvm, changes):
+            return attrgetter(call)(self._plain)(**arguments)
 
     @contextmanager
     def _plan_of(self, query: Json) -> Iterator[Any]:

@@ -49,6 +49,10 @@ class KeptPlans:
         self._caches.refresh()
         return self._keep(shape, Kept(plan, settings, self._caches.registered, planned_ms))
 
+    def share(self, other: KeptPlans) -> None:
+        """Run the plans that another session of this JVM has kept."""
+        self._kept = other._kept
+
     def keep_caches(self, reader: int | None) -> list[int]:
         """Keep the query of each cache that a kept query met, or that is registered now."""
         then = Kept(None, {}, None, 0) if reader is None else self._kept[reader]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 import traceback
+from operator import attrgetter
 from typing import Any
 
 from .channel import Channel
@@ -55,7 +56,7 @@ def _start(gateway: Gateway, engine: dict[str, Any] | None) -> tuple[Any, Any]:
 
 def _answer(context: Any, driver: Any, request: dict[str, Any]) -> dict[str, Any]:
     try:
-        return {"result": getattr(driver, request["call"])(**request["arguments"])}
+        return {"result": attrgetter(request["call"])(driver)(**request["arguments"])}
     except Exception as error:
         traceback.print_exc()
         if _is_gone(context):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from aqe_audit.errors import AuditError
+from aqe_audit.live.session.replies import SavedCatalog
 from aqe_audit.live.session.session import Query, Session, SparkError
 from aqe_audit.live.workload.files import Statement
 from aqe_audit.live.workload.statements import Kind
@@ -19,6 +20,8 @@ class Step:
     repeatable: bool
     substituted: bool = False
     """Under --no-write, something temporary was created in its place."""
+    catalog: SavedCatalog | None = None
+    """The session's catalog after it, where a second session will need that."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -61,7 +61,7 @@ _CLASSES = {
     r"|(Create|Set|Drop)Variable|(Create|Drop)FunctionCommand|Add(Jars|Files|Archives)Command"
     r"|Refresh(Table|Function|Resource)",
     Kind.DEFINITION: r"(Create|Drop)(Table|View|Namespace|Function)|CreateTableLike(Command)?"
-    r"|CreateUserDefinedFunction(Command)?",
+    r"|CreateUserDefinedFunction(Command)?|CreateSQLFunctionCommand",
     Kind.WRITE: r"InsertInto(Statement|Dir)|UnresolvedInsert|OverwriteByExpression|UpdateTable"
     r"|DeleteFromTable|MergeIntoTable|DeltaMergeInto|(Create|Replace)TableAsSelect",
     Kind.SCRIPT: r"CompoundBody",

@@ -1,0 +1,65 @@
+"""--against-spark with a real second session. Two samples a side: nothing here is about speed."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from aqe_audit.live.experiments import timing
+from tests.spark import test_comet_0_12
+from tests.spark.program import Program
+
+OPTIONS = test_comet_0_12.OPTIONS
+# Rust's regular expressions take Arabic-Indic digits for digits, and Java's do not.
+WORKLOAD = r"""
+CREATE TABLE notes (id long, text string, day int) USING parquet PARTITIONED BY (day);
+-- name: first
+INSERT INTO notes VALUES (1, 'room 7', 1);
+CREATE TEMPORARY VIEW texts AS SELECT id, text FROM notes;
+CACHE TABLE texts;
+-- name: second
+INSERT INTO notes VALUES (2, 'room ٧', 2);
+-- name: cached
+SELECT count(*) FROM texts;
+DROP VIEW texts;
+SET spark.comet.regexp.allowIncompatible = true;
+SET spark.comet.expression.RegExpReplace.allowIncompatible = true;
+-- name: digits
+SELECT id, regexp_replace(text, '\\d', '#') masked FROM notes;
+DROP TABLE notes;
+"""
+JOB = """
+from pyspark.sql import SparkSession
+spark = SparkSession.builder.config("spark.sql.shuffle.partitions", 1).getOrCreate()
+numbers = spark.range(0, 100, 1, 1).where("id > 9").cache()
+numbers.where("id > 89").selectExpr("id", "now() t").write.mode("append").json("out")
+spark.stop()
+"""
+
+
+@pytest.fixture(autouse=True)
+def few_runs(monkeypatch):
+    monkeypatch.setattr(timing, "WARM_UPS", 0)
+    monkeypatch.setattr(timing, "ROUNDS", 1)
+
+
+def test_plain_spark_reads_what_the_workload_wrote_and_shows_a_real_difference(spark):
+    report = spark.audit(WORKLOAD, against_spark=True)
+    assert (report.problems, report.against_spark.skipped) == ((), {})
+    same = {e.name: e.against_spark.same_result for e in report.queries if e.kind == "query"}
+    assert same == {"first": True, "second": True, "cached": True, "digits": False}
+    (finding,) = (f for e in report.queries for f in e.findings if f.rule == "result-differs")
+    assert finding.rows == (
+        "Only on plain Spark:  id=2, masked='room ٧'",
+        "Only with the engine: id=2, masked='room #'",
+    )
+
+
+def test_a_job_writes_once_and_gets_a_ratio(cli, prepared):
+    Path("job.py").write_text(JOB)
+    done = cli("run", "job.py", *Program.OLD, "--against-spark", "--format", "json")
+    report = json.loads(done.stdout)
+    assert (done.exit_code, report["against_spark"]["skipped"]) == (0, {})
+    assert [each["against_spark"]["same_result"] for each in report["queries"]] == [None, True]
+    assert "now(); all else is the same" in report["queries"][0]["against_spark"]["note"]
+    assert sum(len(part.read_text().splitlines()) for part in Path("out").glob("*.json")) == 10
