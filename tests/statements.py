@@ -12,7 +12,8 @@ import msgspec
 
 from aqe_audit.live.builds import resolve
 from aqe_audit.live.options import Options, silent
-from aqe_audit.live.session.session import Session, SparkError
+from aqe_audit.live.session.query import SparkError
+from aqe_audit.live.session.session import Session
 from aqe_audit.live.workload.statements import Kind
 from tests.live.fake import PARSED, RECORDED
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from aqe_audit.analysis.against_spark import growth_text
-from aqe_audit.formats import against_spark, details, phrases
+from aqe_audit.formats import against_spark, details, overall, phrases
 from aqe_audit.formats.tables import Cell, Table, Tone
 from aqe_audit.report import Entry, Verdict
 from aqe_audit.report.comparison import Change, Column, Comparison, Matrix
@@ -41,7 +41,7 @@ class Digest(NamedTuple):
 
     @property
     def outcome(self) -> str:
-        return phrases.OUTCOMES[self.exit_code]
+        return overall.OUTCOMES[self.exit_code]
 
     @property
     def changed(self) -> list[Item]:

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
-from aqe_audit.formats import against_spark, blockers, phrases
+from aqe_audit.formats import against_spark, blockers, overall, phrases
 from aqe_audit.formats.comparisons import Digest
 from aqe_audit.formats.details import (
     benefit,
@@ -58,10 +58,10 @@ def _commands(found: list[_Annotation]) -> str:
 
 def _about_the_run(report: Report) -> Iterator[_Annotation]:
     gate = report.gate
-    totals, *remarks = phrases.summary(report)
+    first, *remarks = overall.summary(report)
     top = [f"{blockers.title(b)}: {blockers.cost(b)}" for b in report.blockers[:_BLOCKERS_NAMED]]
     ratio = filter(None, [against_spark.headline(report)])
-    answer = [totals, *ratio, *top, *gate.blockers, *gate.failures, *remarks, *gate.notes]
+    answer = [first, *ratio, *top, *gate.blockers, *gate.failures, *remarks, *gate.notes]
     yield _Annotation("error" if gate.exit_code else "notice", _TOOL, answer)
     level = "error" if gate.exit_code > 1 else "warning"
     for problem in report.problems:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from aqe_audit.formats import against_spark, blockers, phrases, times
+from aqe_audit.formats import against_spark, blockers, overall, phrases, times
 from aqe_audit.formats.comparisons import Digest
 from aqe_audit.formats.details import (
     Status,
@@ -108,13 +108,13 @@ def _gate_case(report: Report) -> Element:
     """Fails whenever the exit code is not 0, even if no single entry fails."""
     gate = report.gate
     reasons = [*gate.blockers, *gate.failures]
-    lines = [*reasons, *phrases.summary(report), *(f"Fixed: {f}" for f in gate.fixed), *gate.notes]
+    lines = [*reasons, *overall.summary(report), *(f"Fixed: {f}" for f in gate.fixed), *gate.notes]
     if timed := against_spark.table(report):
         lines = [against_spark.headline(report) or "", *lines, "", timed.title, *timed.lines()]
     lines += blockers.describe_all(report.blockers)
     if report.recommendation:
         lines += ["", *benefit(report.recommendation), *conf_lines(report.recommendation)]
-    message = " ".join(reasons) or phrases.outcome(report)
+    message = " ".join(reasons) or overall.outcome(report)
     return _conclude(_case("gate", "gate"), _gate_result(gate.exit_code), message, lines)
 
 

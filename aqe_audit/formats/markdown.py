@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from aqe_audit.formats import against_spark, blockers, details, phrases, times
+from aqe_audit.formats import against_spark, blockers, details, overall, phrases, times
 from aqe_audit.formats.comparisons import Digest
 from aqe_audit.formats.markdown_text import (
     LIST_ROOM,
@@ -38,7 +38,7 @@ _MARKS: dict[details.Status, str] = {
 
 def render(report: Report) -> str:
     gate = report.gate
-    _, *remarks = phrases.summary(report)
+    _, *remarks = overall.summary(report)
     entries = sorted(
         report.queries, key=lambda e: details.STATUSES.index(details.status(e, report))
     )
@@ -46,10 +46,10 @@ def render(report: Report) -> str:
     hotspots = [details.hotspot_text(hotspot) for hotspot in times.hotspots(report)]
     timed = against_spark.table(report)
     blocks = (
-        _title(gate.exit_code, "aqe-audit", phrases.outcome(report)),
-        escaped(phrases.totals(report)) + _builds(report),
+        _title(gate.exit_code, "aqe-audit", overall.outcome(report)),
+        escaped(overall.totals(report)) + _builds(report),
         escaped(against_spark.headline(report) or ""),
-        escaped(phrases.left_on_spark(report)) if phrases.lets_through(report) else "",
+        escaped(overall.left_on_spark(report)) if overall.lets_through(report) else "",
         bullets("", [*gate.blockers, *gate.failures]),
         table(timed) if timed else "",
         _blockers(report) or ("### Queries" if timed else ""),
@@ -133,7 +133,7 @@ def _table(entries: Sequence[Entry], report: Report) -> str:
     rows = fit((_row(entry, report) for entry in entries), TABLE_ROOM)
     head = ["| Gate | Query | Verdict | Operators | Reference | Findings |", "|---" * 6 + "|"]
     rest = entries[len(rows) :]
-    omitted = f"{counted(len(rest), 'more row')} ({phrases.tally(rest)})"
+    omitted = f"{counted(len(rest), 'more row')} ({overall.tally(rest)})"
     return "\n".join([*head, *rows]) + (left_out(omitted) if rest else "")
 
 

@@ -13,7 +13,7 @@ from aqe_audit.live.options import Options, Progress
 from aqe_audit.live.problems import Problems
 from aqe_audit.live.recorder import Recorder
 from aqe_audit.live.session.job import JobSession
-from aqe_audit.live.session.session import Query, SparkError
+from aqe_audit.live.session.query import Query, SparkError
 from aqe_audit.live.workload.files import Statement
 from aqe_audit.live.workload.history import Audited, Step
 from aqe_audit.live.workload.statements import Kind

@@ -12,7 +12,8 @@ from aqe_audit.live.experiments import stress
 from aqe_audit.live.options import Options, Progress
 from aqe_audit.live.problems import Problems
 from aqe_audit.live.session import checks
-from aqe_audit.live.session.session import Query, Session, SparkError
+from aqe_audit.live.session.query import Query, SparkError
+from aqe_audit.live.session.session import Session
 from aqe_audit.live.workload.history import Audited, Step
 from aqe_audit.plan import Capture
 from aqe_audit.report import Entry, Report

@@ -14,7 +14,8 @@ from aqe_audit.live.options import Options, Progress
 from aqe_audit.live.problems import Problems
 from aqe_audit.live.recorder import Recorder
 from aqe_audit.live.session.process import WorkerLostError, WorkerStuckError
-from aqe_audit.live.session.session import Query, Session, SparkError
+from aqe_audit.live.session.query import Query, SparkError
+from aqe_audit.live.session.session import Session
 from aqe_audit.live.workload import statements as rule
 from aqe_audit.live.workload.files import Namer, Statement
 from aqe_audit.live.workload.history import Audited, Replay, Step, first_unrepeatable

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from aqe_audit.errors import AuditError
+from aqe_audit.live.session.query import SparkError
 from aqe_audit.live.session.replies import QueryRun, with_plans
-from aqe_audit.live.session.session import Session, SparkError
+from aqe_audit.live.session.session import Session
 from aqe_audit.live.workload.files import Part, Statement
 from aqe_audit.plan import Capture
 from aqe_audit.plan.info import PlanInfo

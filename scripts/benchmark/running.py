@@ -15,7 +15,8 @@ from aqe_audit.live.builds import Build, resolve
 from aqe_audit.live.builds.cache import cache_folder
 from aqe_audit.live.experiments.timing import measure
 from aqe_audit.live.options import Options, silent
-from aqe_audit.live.session.session import Query, Session
+from aqe_audit.live.session.query import Query
+from aqe_audit.live.session.session import Session
 from aqe_audit.plan import Capture
 
 OLD = Options(spark="3.5", engine="comet:0.12.0")

@@ -84,7 +84,7 @@ def test_the_phase_that_a_query_happens_to_meet_does_not_matter():
     assert gate(both, group_by()).exit_code == 0
 
 
-def test_an_unnamed_twin_cannot_hide_behind_its_siblings_record():
+def test_an_unnamed_query_cannot_use_the_entry_of_another_with_its_fingerprint():
     fell, native = group_by(named=False), group_by("native", named=False)
     known = accepted(fell, native)
     assert gate(known, native, fell).exit_code == 0

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from aqe_audit.live.audit import audit_workload
 from aqe_audit.live.options import Options, silent
+from aqe_audit.live.session.query import SparkError
 from aqe_audit.live.session.replies import Checksum, ParsedNode, QueryRun, SavedCatalog
 from aqe_audit.live.session.results import StablePart
-from aqe_audit.live.session.session import SparkError
 from aqe_audit.live.workload.files import read_workload
 from aqe_audit.redaction import Secrets
 from tests.live.builds import build

@@ -6,7 +6,7 @@ from aqe_audit.analysis.against_spark import is_conclusive
 from aqe_audit.gate.judge import judge
 from aqe_audit.gate.policy import Policy
 from aqe_audit.live.experiments.timing import in_turns
-from aqe_audit.live.session.session import SparkError
+from aqe_audit.live.session.query import SparkError
 from aqe_audit.live.workload.statements import Kind
 from tests.live.fake import STAGE_REMEDY, FakeSession
 from tests.live.test_writes import EXAMPLES

@@ -3,7 +3,7 @@
 import pytest
 
 from aqe_audit.live.options import Options
-from aqe_audit.live.session.session import Query, SparkError
+from aqe_audit.live.session.query import Query, SparkError
 from aqe_audit.plan import Capture
 from tests.plans import rules
 from tests.spark.cached_join import check_cold_and_warm

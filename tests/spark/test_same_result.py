@@ -3,8 +3,8 @@
 import pytest
 
 from aqe_audit.live.experiments.same_result import compare_results
+from aqe_audit.live.session.query import Query
 from aqe_audit.live.session.results import Side
-from aqe_audit.live.session.session import Query
 from aqe_audit.plan import Capture
 from tests.spark import test_comet_0_12
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from markupsafe import Markup
 
-from aqe_audit.formats import blockers, details, phrases, times
+from aqe_audit.formats import blockers, details, overall, phrases, times
 from aqe_audit.formats.html.markup import Content, bullets, tag
 from aqe_audit.formats.html.page import render, render_queries
 from aqe_audit.report import Blocker, Remedy, Report
@@ -38,11 +38,11 @@ def render_for_notebook(report: Report) -> str:
     view = tag(
         "div",
         tag("div", phrases.headline(report), style=_QUIET),
-        tag("p", tag("b", phrases.totals(report))),
+        tag("p", tag("b", overall.totals(report))),
         bullets(_beyond_blockers(report)),
         _table(groups, times.total(report)) if groups else None,
         _recommendation(report),
-        tag("p", phrases.answer(report), style=_QUIET) if phrases.only_planned(report) else None,
+        tag("p", overall.answer(report), style=_QUIET) if overall.only_planned(report) else None,
         tag("details", summary, _FRAME.format(str(page(report)))),
         class_=_NO_MATH,
     )

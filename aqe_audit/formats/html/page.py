@@ -8,7 +8,7 @@ from importlib.resources import files
 from markupsafe import Markup
 
 from aqe_audit import __version__
-from aqe_audit.formats import against_spark, details, phrases, times
+from aqe_audit.formats import against_spark, details, overall, phrases, times
 from aqe_audit.formats.html.bars import Bars
 from aqe_audit.formats.html.blockers import blocker_section
 from aqe_audit.formats.html.entry import section
@@ -22,13 +22,13 @@ MOST_OPEN = 12
 
 
 def render(report: Report) -> str:
-    outcome, bars = phrases.outcome(report), Bars(report)
+    outcome, bars = overall.outcome(report), Bars(report)
     return document(outcome, _header(report), _about_the_run(report, bars), _entries(report, bars))
 
 
 def render_queries(report: Report) -> str:
     """Only the entries, for a reader who has the rest in front of them."""
-    return document(phrases.outcome(report), Markup(), _entries(report, Bars(report)))
+    return document(overall.outcome(report), Markup(), _entries(report, Bars(report)))
 
 
 def document(outcome: str, top: Markup, *main: Content) -> str:
@@ -62,18 +62,18 @@ def _asset(name: str) -> Markup:
 
 def _header(report: Report) -> Markup:
     gate, ratio = report.gate, against_spark.headline(report)
-    _, *remarks = phrases.summary(report)
-    tone = "bad" if gate.exit_code else "warn" if phrases.lets_through(report) else "good"
+    _, *remarks = overall.summary(report)
+    tone = "bad" if gate.exit_code else "warn" if overall.lets_through(report) else "good"
     answer: Content = (
-        tag("p", phrases.totals(report), class_="totals"),
+        tag("p", overall.totals(report), class_="totals"),
         tag("p", ratio, class_="totals") if ratio else None,
-        tag("p", phrases.left_on_spark(report)) if phrases.lets_through(report) else None,
+        tag("p", overall.left_on_spark(report)) if overall.lets_through(report) else None,
         bullets([*gate.blockers, *gate.failures]),
     )
-    if phrases.only_planned(report):
-        tone, answer = "quiet", (tag("p", phrases.totals(report), class_="totals"),)
+    if overall.only_planned(report):
+        tone, answer = "quiet", (tag("p", overall.totals(report), class_="totals"),)
     remarks = [*gate.notes, *(remark for remark in remarks if remark != times.SHARED)]
-    return header(phrases.headline(report), phrases.outcome(report), tone, answer, remarks)
+    return header(phrases.headline(report), overall.outcome(report), tone, answer, remarks)
 
 
 def header(about: str, outcome: str, tone: str, answer: Content, remarks: Sequence[str]) -> Markup:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from aqe_audit.formats import details, phrases
+from aqe_audit.formats import details, overall, phrases
 from aqe_audit.formats.terminal.page import Page
 from aqe_audit.report import Recommendation, Report
 from aqe_audit.wording import counted
@@ -25,7 +25,7 @@ def show_recommendation(page: Page, recommendation: Recommendation) -> None:
 def show_closing(page: Page, report: Report) -> None:
     gate = report.gate
     page.gap()
-    with_totals, *rest = phrases.summary(report)
+    with_totals, *rest = overall.summary(report)
     for line in (*rest, *_adapted(report), *gate.notes):
         page.prose(line, "dim")
     for fixed in gate.fixed:
@@ -38,8 +38,8 @@ def show_closing(page: Page, report: Report) -> None:
     for problem in report.problems if gate.exit_code != 2 else ():
         page.prose(f"? {problem.message}", "yellow")
     # With blockers, the totals are at the top.
-    last = phrases.answer(report) if report.blockers else with_totals
-    is_clean = report.passed and not phrases.lets_through(report)
+    last = overall.answer(report) if report.blockers else with_totals
+    is_clean = report.passed and not overall.lets_through(report)
     page.prose(last, "bold green" if is_clean else "bold")
 
 

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 
 from rich.text import Text
 
-from aqe_audit.formats import against_spark, phrases, times
+from aqe_audit.formats import against_spark, overall, phrases, times
 from aqe_audit.formats.blockers import explains
 from aqe_audit.formats.terminal import trees
 from aqe_audit.formats.terminal.blockers import show_blockers
@@ -27,7 +27,7 @@ def render_report(page: Page, report: Report, verbose: bool, top: int | None) ->
         page.line((phrases.headline(report), "bold"))
     shown_blockers: set[Hashable] = set()
     if report.blockers:
-        page.prose(phrases.totals(report))
+        page.prose(overall.totals(report))
     _against_spark(page, report, verbose)
     if report.blockers:
         shown_blockers = show_blockers(page, report.blockers, verbose, times.total(report))

@@ -8,8 +8,8 @@ from aqe_audit.analysis import audit_capture, shown_engine
 from aqe_audit.analysis.against_spark import from_samples, grown_operators
 from aqe_audit.live.experiments import timing
 from aqe_audit.live.experiments.same_result import Compared, compare_results
+from aqe_audit.live.session.query import SparkError
 from aqe_audit.live.session.results import Side
-from aqe_audit.live.session.session import SparkError
 from aqe_audit.report.against_spark import AgainstSpark
 
 

@@ -12,8 +12,9 @@ from aqe_audit.errors import AuditError
 from aqe_audit.live.experiments.against_spark import Outcome, run_against_spark, time_sides
 from aqe_audit.live.options import Options, Progress
 from aqe_audit.live.session.job import JobSession
+from aqe_audit.live.session.query import SparkError
 from aqe_audit.live.session.results import Side
-from aqe_audit.live.session.session import Session, SparkError
+from aqe_audit.live.session.session import Session
 from aqe_audit.live.workload.follower import Follower
 from aqe_audit.live.workload.history import Audited, Step
 from aqe_audit.redaction import HIDDEN

@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from aqe_audit.analysis.compare import cold_cache_rework
 from aqe_audit.errors import AuditError
-from aqe_audit.live.session.session import Query, Session, SparkError
+from aqe_audit.live.session.query import Query, SparkError
+from aqe_audit.live.session.session import Session
 from aqe_audit.live.workload.history import Audited
 from aqe_audit.plan import Capture
 from aqe_audit.report import Entry

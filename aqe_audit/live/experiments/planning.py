@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from aqe_audit.analysis import audit_capture
 from aqe_audit.engines import ENGINES
 from aqe_audit.live.experiments.trial import Key, ends, key_of, settings_of
-from aqe_audit.live.session.session import Query, SparkError
+from aqe_audit.live.session.query import Query, SparkError
 from aqe_audit.live.workload.history import Audited
 from aqe_audit.plan import Capture
 from aqe_audit.report import Blocker, Entry, Recommendation, Remedy, Report

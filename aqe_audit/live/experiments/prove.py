@@ -20,7 +20,8 @@ from aqe_audit.live.experiments.trial import (
     run_trial,
 )
 from aqe_audit.live.options import Progress
-from aqe_audit.live.session.session import Query, Session, SparkError
+from aqe_audit.live.session.query import Query, SparkError
+from aqe_audit.live.session.session import Session
 from aqe_audit.live.workload.history import Audited, Replay, Step, first_unrepeatable
 from aqe_audit.redaction import Secrets
 from aqe_audit.report import RULES, Entry, Finding, Remedy

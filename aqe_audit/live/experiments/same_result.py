@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from aqe_audit.live.experiments.differing_rows import differing_rows
 from aqe_audit.live.experiments.trial import expected_result
+from aqe_audit.live.session.query import SparkError
 from aqe_audit.live.session.replies import Checksum, floats_agree
 from aqe_audit.live.session.results import Side, StablePart
-from aqe_audit.live.session.session import SparkError
 from aqe_audit.report import RULES, Finding
 from aqe_audit.wording import counted, listed
 

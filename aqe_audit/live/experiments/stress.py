@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from aqe_audit.live.session.checks import settings_among
-from aqe_audit.live.session.session import Query, Session
+from aqe_audit.live.session.query import Query
+from aqe_audit.live.session.session import Session
 from aqe_audit.plan import Capture, Stress
 from aqe_audit.report import Entry
 

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from aqe_audit.analysis import audit_capture
+from aqe_audit.live.session.query import Query, SparkError
 from aqe_audit.live.session.replies import Checksum
-from aqe_audit.live.session.session import Query, Session, SparkError
+from aqe_audit.live.session.session import Session
 from aqe_audit.plan import Phase
 from aqe_audit.report import Blocker, Entry, Finding, Remedy, Timing
 from aqe_audit.wording import counted, listed

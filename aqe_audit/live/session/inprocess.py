@@ -19,6 +19,7 @@ from aqe_audit.errors import AuditError
 from aqe_audit.live.builds import resolve
 from aqe_audit.live.options import Options, silent
 from aqe_audit.live.session import checks, launch
+from aqe_audit.live.session.query import Query, SparkError
 from aqe_audit.live.session.replies import (
     Description,
     Execution,
@@ -27,11 +28,10 @@ from aqe_audit.live.session.replies import (
     to_captures,
     with_plans,
 )
-from aqe_audit.live.session.session import Query, SparkError
 from aqe_audit.live.worker import embedded
 from aqe_audit.live.worker.driver import Driver
+from aqe_audit.live.worker.errors import error_message
 from aqe_audit.live.worker.joblines import LINES, caller
-from aqe_audit.live.worker.jvm import error_message
 from aqe_audit.live.worker.watch import watching
 from aqe_audit.plan import Capture, Environment, Stage
 from aqe_audit.plan.info import PlanInfo

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from aqe_audit.live.builds import Build
 from aqe_audit.live.session import launch, plain
+from aqe_audit.live.session.query import Query
 from aqe_audit.live.session.replies import JobEnded, JobEvent
-from aqe_audit.live.session.session import Query, Session
+from aqe_audit.live.session.session import Session
 
 if TYPE_CHECKING:
     from typing_extensions import TypeForm

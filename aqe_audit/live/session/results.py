@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
+from aqe_audit.live.session.query import Query
 from aqe_audit.live.session.replies import Checksum
-from aqe_audit.live.session.session import Query, Session
+from aqe_audit.live.session.session import Session
 
 if TYPE_CHECKING:
     from typing_extensions import TypeForm

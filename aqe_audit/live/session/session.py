@@ -3,7 +3,6 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from msgspec.structs import replace
@@ -15,6 +14,7 @@ from aqe_audit.live.builds import Build
 from aqe_audit.live.builds.properties import merge
 from aqe_audit.live.session import checks, launch, plain, startup
 from aqe_audit.live.session.process import WorkerLostError, WorkerProcess, decode
+from aqe_audit.live.session.query import Query, SparkError
 from aqe_audit.live.session.replies import (
     Answer,
     Checksum,
@@ -30,7 +30,6 @@ from aqe_audit.live.session.replies import (
 from aqe_audit.plan import Capture, Phase, Stage
 from aqe_audit.plan.info import PlanInfo
 from aqe_audit.redaction import Secrets
-from aqe_audit.report import Entry
 from aqe_audit.sources.eventlog.kinds import is_users_query
 
 if TYPE_CHECKING:
@@ -41,39 +40,6 @@ T = TypeVar("T")
 # How long a cancelled query may take to stop.
 _GRACE_S = 5
 _STOP_S = 30
-
-
-class SparkError(AuditError):
-    """Spark rejected a request, or the query failed. The session can still be used."""
-
-
-@dataclass(frozen=True)
-class Query:
-    """Something that only reads, and so can be run any number of times."""
-
-    sql: str
-    blank: Capture
-    """Its name, source and stress; a run adds the rest."""
-    beneath: bool = False
-    """`sql` is a write, and only the query beneath it runs."""
-    settings: Mapping[str, str | None] = field(default_factory=dict)
-    kept: int | None = None
-    """Instead of `sql`: the number of a logical plan that the worker has kept."""
-    is_script: bool = False
-
-    def named(self, entry: Entry) -> "Query":
-        named = entry.identity == entry.name
-        blank = replace(
-            self.blank,
-            name=entry.name,
-            source=entry.source,
-            named=named,
-            execution_id=entry.execution_id,
-        )
-        return dataclasses.replace(self, blank=blank)
-
-    def under(self, settings: Mapping[str, str | None]) -> "Query":
-        return dataclasses.replace(self, settings={**self.settings, **settings})
 
 
 class Session:

@@ -18,8 +18,9 @@ from . import plain, script, statements
 from .caches import Caches
 from .checksum import Result
 from .comparing import Comparing
+from .errors import error_message, failure
 from .jobgroup import JobGroup
-from .jvm import Jvm, class_name, error_message, failure
+from .jvm import Jvm, class_name
 from .kept import KeptPlans
 from .lines import Lines
 from .listener import ExecutionListener

@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from .jvm import Jvm, error_message
+from .errors import error_message
+from .jvm import Jvm
 from .lines import Lines
 
 Info = dict[str, Any]

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from .jvm import class_name, error_message, items
+from .errors import error_message
+from .jvm import class_name, items
 from .plans import PlanReader
 
 _SCRIPT = re.compile(r"BEGIN\b", re.IGNORECASE)

@@ -9,8 +9,8 @@ from operator import attrgetter
 from typing import Any
 
 from .channel import Channel
+from .errors import failure
 from .gateway import Gateway, warm_up
-from .jvm import failure
 from .lines import SqlLines
 
 

@@ -9,8 +9,9 @@ from typing import Any
 from py4j.java_gateway import JavaMember
 
 from . import statements
+from .errors import error_message
 from .joblines import LINES, Caller, caller, is_users_thread
-from .jvm import Jvm, error_message, wrap
+from .jvm import Jvm, wrap
 from .listener import ExecutionListener
 from .plans import PlanReader
 from .stages import StageListener

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from aqe_audit.live.session.plain import engine_classes_removed
+from aqe_audit.live.session.query import SparkError
 from aqe_audit.live.session.results import Side
-from aqe_audit.live.session.session import Session, SparkError
+from aqe_audit.live.session.session import Session
 from aqe_audit.live.workload.history import Audited, Step
 from aqe_audit.live.workload.statements import Kind
 

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from aqe_audit.errors import AuditError
+from aqe_audit.live.session.query import Query, SparkError
 from aqe_audit.live.session.replies import SavedCatalog
-from aqe_audit.live.session.session import Query, Session, SparkError
+from aqe_audit.live.session.session import Session
 from aqe_audit.live.workload.files import Statement
 from aqe_audit.live.workload.statements import Kind
 from aqe_audit.report import Entry

@@ -10,7 +10,7 @@ from aqe_audit.plan import Stage
 from aqe_audit.sources.eventlog.events import StageInfo, TaskEnd
 
 _RUN_TIME = "internal.metrics.executorRunTime"
-# A speculative twin that lost is killed, or is denied its commit.
+# A speculative copy that lost is killed, or is denied its commit.
 _NOT_FAILURES = ("Success", "TaskKilled", "TaskCommitDenied")
 _CANCELLED = re.compile(r"(?:\[SPARK_JOB_CANCELLED\] )?(?:Job|Stage) (?:\d+ )?cancelled")
 _BLAMED_STAGE = re.compile(r"Job aborted due to stage failure: Task \d+ in stage (\d{1,9})\.")

@@ -28,22 +28,24 @@ def with_comet_reasons(plan: Node, explained: Node) -> Node:
     pending = [(plan, explained)]
     copies: list[Node] = []
     while pending:
-        node, twin = (_past_wrappers(each) for each in pending.pop())
-        if names.first_word(node.name) == names.first_word(twin.name):
-            told[node] = twin
+        node, printed = (_past_wrappers(each) for each in pending.pop())
+        if names.first_word(node.name) == names.first_word(printed.name):
+            told[node] = printed
             if node.name == names.REUSED_SUBQUERY:
                 copies += node.children
             elif names.is_subquery(node.name):
-                subqueries[node.detail] = twin
-            pending += _paired_children(node, twin)
+                subqueries[node.detail] = printed
+            pending += _paired_children(node, printed)
         elif names.is_cache_scan(node.name):
             # Comet's own cache scan lists the scan that it replaced.
-            pending += ((child, twin) for child in node.children[:1])
+            pending += ((child, printed) for child in node.children[:1])
         if not pending:
             # An event log holds a copy of a reused subquery, which Comet prints only once.
             pending = [(c, subqueries[c.detail]) for c in copies if c.detail in subqueries]
             copies = []
-    return _rebuilt(plan, {node: (twin.reasons, twin.hints) for node, twin in told.items()})
+    return _rebuilt(
+        plan, {node: (printed.reasons, printed.hints) for node, printed in told.items()}
+    )
 
 
 def _past_wrappers(node: Node) -> Node:
@@ -52,11 +54,11 @@ def _past_wrappers(node: Node) -> Node:
     return node
 
 
-def _paired_children(node: Node, twin: Node) -> Iterator[tuple[Node, Node]]:
+def _paired_children(node: Node, printed: Node) -> Iterator[tuple[Node, Node]]:
     for is_subquery in (True, False):
         ours, theirs = (
             [child for child in each.children if names.is_subquery(child.name) == is_subquery]
-            for each in (node, twin)
+            for each in (node, printed)
         )
         if len(ours) == len(theirs):
             yield from zip(ours, theirs, strict=True)

@@ -1,0 +1,49 @@
+"""Spark's errors as short messages."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+_NOT_THE_MESSAGE = re.compile(r"\s+at |\s*== SQL|Driver stacktrace|Traceback |\s*[+:]- |'?\w+ \[")
+_STAGE_FAILURE = re.compile(r"^Job aborted due to stage failure: .*?\(TID \d+\)( \(.*?\))?: ")
+_MESSAGE_LENGTH = 600
+
+
+def failure(error: Exception) -> dict[str, Any]:
+    return {"error": error_message(error), "timed_out": isinstance(error, TimeoutError)}
+
+
+def error_message(error: Any) -> str:
+    """Spark's own words, without the stack trace, the SQL or the plan that follow them."""
+    java = error
+    if isinstance(error, BaseException):
+        java = getattr(error, "java_exception", None) or getattr(error, "_origin", None)
+    if java is None:
+        return _first_lines(str(error)) or type(error).__name__
+    while java.getCause() is not None and _only_wraps(java):
+        java = java.getCause()
+    return _first_lines(java.getMessage() or "") or str(java.toString())
+
+
+def _only_wraps(java: Any) -> bool:
+    message = java.getMessage() or ""
+    wrappers = (".Py4JException", ".ExecutionException", ".ExceptionInInitializerError")
+    return java.getClass().getName().endswith(wrappers) or message.startswith(
+        ("Exception thrown in awaitResult", "Multiple failures in stage materialization")
+    )
+
+
+def _first_lines(text: str) -> str:
+    first, *rest = text.strip().splitlines() or [""]
+    lines = [_STAGE_FAILURE.sub("", first)]
+    for line in rest:
+        # An analysis error ends in a semicolon, and its plan follows.
+        if _NOT_THE_MESSAGE.match(line) or lines[-1].endswith(";"):
+            break
+        lines.append(line)
+    if "Traceback (most recent call last)" in text:
+        # A Python function failed: its own error is the traceback's last line.
+        raised = re.findall(r"^[\w.]+(?:Error|Exception)\b.*", text, re.MULTILINE)
+        lines = raised[-1:] or lines
+    return " ".join(" ".join(lines).split()).rstrip(";")[:_MESSAGE_LENGTH]
