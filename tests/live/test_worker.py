@@ -7,7 +7,7 @@ import pytest
 from aqe_audit.analysis import audit_capture
 from aqe_audit.live.session.replies import QueryRun, to_captures
 from aqe_audit.live.worker.jvm import Function0
-from aqe_audit.live.worker.lines import Lines, SqlLines
+from aqe_audit.live.worker.lines import Lines, SqlLines, with_original_marks
 from aqe_audit.live.worker.plans import PlanReader
 from aqe_audit.plan import Capture
 from aqe_audit.redaction import Secrets
@@ -61,3 +61,10 @@ def test_an_expression_is_on_its_line_of_the_view_or_else_where_the_view_is_read
     assert where("expression", "f", (1, 7), (2, 2)) == ["q.sql:4"]
     assert (where("view", "V"), where("source", "v")) == (["views.sql:13"], ["views.sql:10"])
     assert where("source", "other", (1, 1)) == []
+
+
+def test_the_copy_that_a_self_join_makes_keeps_the_line_of_its_original():
+    names = ["Join", "skewness", "Range", "skewness", "Range", "levenshtein"]
+    marks = [3, 2, 1, 3, 3, 3]
+    sites = [{"names": [name], "mark": mark} for name, mark in zip(names, marks, strict=True)]
+    assert [site["mark"] for site in with_original_marks(sites)] == [3, 2, 1, 2, 1, 3]

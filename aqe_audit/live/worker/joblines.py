@@ -20,7 +20,7 @@ import py4j
 import pyspark
 
 from .jvm import compiled, wrap
-from .lines import Lines, Site
+from .lines import Lines, Site, with_original_marks
 
 _STARTED_IN = Path.cwd()
 _OWN = tuple(
@@ -111,7 +111,7 @@ class JobLines(Lines):
 
     def locate(self, sites: list[Site], texts: list[str]) -> list[Site]:
         self._numbered = list(self._marks)
-        return super().locate(sites, texts)
+        return super().locate(with_original_marks(sites), texts)
 
     def _places(self, site: Site, texts: list[str]) -> list[str]:
         if site["mark"] is None:

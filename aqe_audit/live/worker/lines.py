@@ -13,6 +13,7 @@ _DEFINITION = re.compile(
     r"(?:[^\s.(]+\.)*`?(?P<name>[^\s.(`]+)",
     re.IGNORECASE,
 )
+_COPY_AN_INPUT = {"Join", "Union", "Except", "Intersect"}
 
 
 class Lines:
@@ -64,3 +65,17 @@ class SqlLines(Lines):
                 if (start := sql.find(texts[text])) >= 0:
                     return [f"{file}:{first_line + sql.count(chr(10), 0, start) + line - 1}"]
         return []
+
+
+def with_original_marks(sites: list[Site]) -> list[Site]:
+    """A self-join or a self-union copies one input, and the copy gets the line of the join."""
+    joins = {site["mark"] for site in sites if site["names"][0] in _COPY_AN_INPUT}
+    originals = {
+        tuple(site["names"]): site["mark"] for site in reversed(sites) if site["mark"] not in joins
+    }
+    return [
+        {**site, "mark": originals.get(tuple(site["names"]), site["mark"])}
+        if site["mark"] in joins
+        else site
+        for site in sites
+    ]
