@@ -131,7 +131,7 @@ def summarise(report: Report) -> Report:
     # A stress run repeats its query, so it adds only what the query would not show without it.
     known = {blocker.key for blocker in seen}
     stressed = (b for e in report.queries if e.stress for b in e.blockers if b.key not in known)
-    seen += (replace(blocker, time_ms=None, time_basis=None) for blocker in stressed)
+    seen += (replace(b, time_ms=None, time_basis=None, under_stress=True) for b in stressed)
     seen += report.logged_blockers
     blockers = (
         replace(blocker, remedies=tuple(r for r in blocker.remedies if not r.failed))

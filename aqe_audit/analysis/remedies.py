@@ -21,6 +21,7 @@ _BUILT_INS = {
     "date": "to_date or date_format",
     "timestamp|datetime|epoch": "to_timestamp or unix_timestamp",
     "json": "get_json_object or from_json",
+    "email": "substring_index or split",
     "url|domain|hostname": "parse_url",
     "md5|sha|sha1|sha256|hash": "md5, sha2 or xxhash64",
     "split|tokenize|tokenise": "split",

@@ -76,11 +76,18 @@ def spread(blocker: Blocker) -> str:
     return queries[0] if len(queries) == 1 else counted(len(queries), "query")
 
 
-def reason(blocker: Blocker) -> str | None:
-    return f"The engine says: {blocker.reason}" if blocker.reason else None
+def explanation(blocker: Blocker, in_full: bool = False) -> list[str]:
+    """When it shows, and the engine's own words."""
+    has_reason = blocker.reason and (in_full or not _adds_nothing(blocker))
+    told = {
+        "It shows once the settings for other blockers are applied.": blocker.hidden,
+        "It shows only under --stress.": blocker.under_stress,
+        f"The engine says: {blocker.reason}": has_reason,
+    }
+    return [sentence for sentence, holds in told.items() if holds]
 
 
-def adds_nothing(blocker: Blocker) -> bool:
+def _adds_nothing(blocker: Blocker) -> bool:
     """Whether the engine's reason only repeats the title or the remedy."""
     keys = (key for remedy in blocker.remedies for key in remedy.settings)
     if blocker.kind in ("python-udf", "cache") or blocker.in_jvm:
@@ -103,7 +110,7 @@ def remarks(remedy: Remedy) -> list[str]:
     """What to know about a remedy with settings."""
     told = (
         tried(remedy),
-        f"{phrases.timing(remedy.timing)}." if remedy.timing else None,
+        f"Timing: {phrases.timing(remedy.timing)}." if remedy.timing else None,
         remedy.advice if remedy.settings else None,
         remedy.gives_up and f"Trade-off: {remedy.gives_up}.",
         "It must be set before the session starts." if remedy.restart else None,
@@ -126,7 +133,7 @@ def describe(group: Sequence[Blocker]) -> Iterator[str]:
         place = f" at {listed(blocker.where)}" if blocker.where else ""
         seen_in = listed(blocker.queries or blocker.logged_at)
         yield f"{title(blocker)}{place}: {cost(blocker)}, in {seen_in}"
-        yield from (f"  {said}" for said in [reason(blocker)] if said)
+        yield from (f"  {said}" for said in explanation(blocker, in_full=True))
     for remedy in group[0].remedies:
         yield f"  {'Try: ' * bool(remedy.settings)}{phrases.flags(remedy)}"
         yield from (f"    {remark}" for remark in remarks(remedy))

@@ -118,7 +118,7 @@ def _group(marker: str, group: Sequence[Blocker], total_ms: int) -> Iterator[str
         facts = escaped(f"{blockers.cost(blocker, total_ms)}, in {blockers.spread(blocker)}")
         start = marker if blocker is group[0] else f"\n{indent}"
         yield f"{start}**{code(blockers.title(blocker))}**{place}: {facts}"
-        if (said := blockers.reason(blocker)) and not blockers.adds_nothing(blocker):
+        for said in blockers.explanation(blocker):
             yield f"{indent}- {escaped(said)}"
     if rest := len(group[_BLOCKERS_IN_A_GROUP:]):
         yield f"\n{indent}And {rest:,} more with the same remedy."

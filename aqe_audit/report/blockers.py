@@ -90,6 +90,8 @@ class Blocker(Struct, frozen=True, kw_only=True):
     """`log:line` of the first such message in each log."""
     hidden: bool = False
     """It only showed when the query was planned with the remedies for other blockers."""
+    under_stress: bool = False
+    """It only showed in the runs of --stress."""
 
     @property
     def key(self) -> tuple[str, str, bool, str]:

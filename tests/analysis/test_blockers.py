@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from aqe_audit.analysis import Collector, audit_capture, summarise
 from aqe_audit.analysis.calls import only_udf, python_udfs
+from aqe_audit.formats.blockers import explanation
 from aqe_audit.gate.baseline import updated
 from aqe_audit.gate.judge import judge
 from aqe_audit.gate.policy import Policy
@@ -175,6 +176,15 @@ def test_many_queries_on_one_cache_have_one_blocker():
     told = [(b.subject, len(b.queries), b.operators) for b in once.blockers]
     assert told == [("t", 30, 60), ("u", 1, 2)]
     assert summarise(once) == once
+
+
+def test_a_blocker_that_only_a_stress_run_shows_says_so():
+    stressed = [group_by("never", "q", table=name, stress="skew-split") for name in "tu"]
+    found = summarise(report(group_by("never", "q"), *stressed)).blockers
+    assert {b.subject: explanation(b) for b in found} == {
+        "t": [],
+        "u": ["It shows only under --stress."],
+    }
 
 
 def test_places_are_united_and_a_remedy_that_never_helped_is_not_advised():

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import msgspec
 import pytest
+from msgspec.structs import replace
 
 from aqe_audit.gate.judge import judge
 from aqe_audit.gate.policy import Policy
@@ -165,6 +166,14 @@ def test_a_loop_is_one_entry_and_one_experiment():
         (1, "sort-merge"),
     ]
     assert sum(isinstance(each, int) for each in job.ran) == 3
+
+
+def test_a_query_is_compared_with_plain_spark_once_whatever_else_repeats_it():
+    job = FakeJob("count at job.py:3")
+    job._capture = lambda query: replace(FakeSession._capture(job, query), phase="cold")
+    report = job.audit(stress=True, cold_warm=True, against_spark=True)
+    compared = [bool(entry.against_spark) for entry in report.queries if entry.kind == "query"]
+    assert compared == [True, False, False, False, False]
 
 
 def test_a_librarys_scala_function_is_not_called_again():

@@ -41,7 +41,7 @@ def _blocker(blocker: Blocker, bars: Bars) -> Markup:
         tag("small", f"in {listed(blocker.queries or blocker.logged_at, 4)}"),
         class_="row",
     )
-    said = blockers.reason(blocker)
+    said = " ".join(blockers.explanation(blocker, in_full=True))
     return tag("div", row, tag("p", said, class_="caveat") if said else None, class_="blocker")
 
 

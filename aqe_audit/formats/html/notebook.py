@@ -98,9 +98,7 @@ def _row(group: Sequence[Blocker], total_ms: int) -> Markup:
 
 
 def _what_to_change(blocker: Blocker) -> Iterator[Markup]:
-    if blocker.hidden:
-        yield tag("div", "It shows once the other settings are applied.", style=_QUIET)
-    if (said := blockers.reason(blocker)) and not blockers.adds_nothing(blocker):
+    for said in blockers.explanation(blocker):
         yield tag("div", said, style=_QUIET)
     for remedy in blockers.best_remedies(blocker):
         yield tag("div", _as_code(remedy) if remedy.settings else remedy.advice)

@@ -74,11 +74,9 @@ def _show_places(page: Page, where: Sequence[str], first_is_shown: bool, verbose
 
 
 def _show_details(page: Page, blocker: Blocker, verbose: bool) -> None:
-    if blocker.hidden:
-        page.prose("It shows once the settings for other blockers are applied.", "dim", _INDENT)
     if verbose and len(blocker.queries) > 1:
         page.prose(f"In {listed(blocker.queries, 30)}.", "dim", _INDENT)
-    if (said := blockers.reason(blocker)) and (verbose or not blockers.adds_nothing(blocker)):
+    for said in blockers.explanation(blocker, verbose):
         cut = not verbose and len(said) > _REASON_LENGTH
         page.prose(f"{said[:_REASON_LENGTH]}…" if cut else said, "dim", _INDENT)
 

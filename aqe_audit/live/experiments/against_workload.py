@@ -55,12 +55,11 @@ class AgainstWorkload(ExitStack):
 
     def compare(self, audited: Audited) -> None:
         entry, query = audited.entry, audited.query
-        is_repeat = entry.stress or (self._options.cold_warm and entry.phase == "cold")
-        if not self._options.against_spark or not entry.complete:
+        # A job's own run may be cold too, and is not a repeat.
+        is_cold_repeat = self._options.cold_warm and entry.phase == "cold" and audited.exact
+        if not self._options.against_spark or not entry.complete or entry.stress or is_cold_repeat:
             return
-        if (is_repeat and entry.execution_id is None) or (
-            entry.kind == "cache" and not self._is_job
-        ):
+        if entry.kind == "cache" and not self._is_job:
             return
         if query is None:
             self._skipped[entry.name] = audited.why_not or "it cannot run again without writing"
