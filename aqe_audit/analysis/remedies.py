@@ -1,7 +1,9 @@
 """What ends a blocker: the settings that its reason names, the engine's table, or advice."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from msgspec.structs import replace
 
 from aqe_audit.analysis.roots import Root
 from aqe_audit.engines import Engine, remedies_for
@@ -61,8 +63,11 @@ _WORDS = re.compile(r"[A-Z]?[a-z0-9]+")
 
 def remedies_of(root: Root, capture: Capture, engine: Engine, has_reasons: bool) -> list[Remedy]:
     """Least invasive first, with advice last."""
-    version = capture.environment.engine_version
-    found = [*_from_reason(root, engine), *remedies_for(root.case, engine, version)]
+    version, spark = capture.environment.engine_version, capture.environment.spark or ""
+    known = remedies_for(root.case, engine, version, spark.startswith("3."))
+    found = [*_from_reason(root, engine), *known]
+    if root.kind == "write":
+        found = _for_a_write(found, capture.settings or {})
     distinct: dict[object, Remedy] = {}
     for remedy in not_in_force(found, capture.settings, engine):
         distinct.setdefault(tuple(remedy.settings.items()) or remedy.advice, remedy)
@@ -106,6 +111,16 @@ def _from_reason(root: Root, engine: Engine) -> Iterator[Remedy]:
         changes_results=differs,
         gives_up=_DIFFERS if differs else None,
     )
+
+
+def _for_a_write(remedies: Sequence[Remedy], in_force: Mapping[str, str]) -> list[Remedy]:
+    """They are never tried, so a setting that only works with another must not stand alone."""
+    return [
+        replace(remedy, settings=missing, note="not tried, because that would repeat the write")
+        for remedy in remedies
+        if not any(remedy.settings.keys() < other.settings.keys() for other in remedies)
+        and (missing := {k: v for k, v in remedy.settings.items() if in_force.get(k) != v})
+    ]
 
 
 def _advice(root: Root, engine: str, has_setting: bool) -> str | None:

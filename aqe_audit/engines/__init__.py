@@ -72,13 +72,16 @@ def version_key(version: str) -> tuple[int, ...]:
     return tuple(int(number) for number in re.findall(r"\d+", version)[:3])
 
 
-def remedies_for(case: str, engine: Engine, version: str | None) -> tuple[Remedy, ...]:
+def remedies_for(
+    case: str, engine: Engine, version: str | None, on_spark_3: bool = False
+) -> tuple[Remedy, ...]:
     """Candidates, least invasive first. An unknown version gets those of every version."""
     key = version_key(version or "")
     return tuple(
         known.remedy if key else _with_versions(known, engine)
         for known in (*engine.remedies, *spark.REMEDIES)
         if case in known.cases
+        and known.spark_3 in (None, on_spark_3)
         and not (key and known.since and key < version_key(known.since))
         and not (key and known.before and key >= version_key(known.before))
     )

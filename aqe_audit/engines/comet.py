@@ -1,6 +1,7 @@
 """Apache DataFusion Comet."""
 
 import re
+from collections.abc import Iterator
 
 from aqe_audit.engines.comet_reasons import LOG_MESSAGES, REASONS
 from aqe_audit.engines.table import Engine, KnownRemedy, Launch, Maven, ReasonTag, Timer
@@ -17,6 +18,9 @@ _NO_REVERT = {"spark.comet.exec.transitionRevert.enabled": "false"}
 _CONVERSION_COST = "cached rows are converted to Arrow on every read"
 _ROW_COST = "the source's rows are converted to Arrow"
 _SCAN_COST = "the scan itself stays on Spark, and its rows are converted to Arrow"
+_WRITER_COST = (
+    "the files can differ from Spark's, and Comet says that its writer is not for production"
+)
 _EXPLAIN = "org.apache.comet.ExtendedExplainInfo"
 
 
@@ -26,6 +30,14 @@ def _on(key: str, gives_up: str | None = None) -> Remedy:
 
 def _converting(source: str, gives_up: str = _ROW_COST) -> Remedy:
     return _on(f"spark.comet.convert.{source}.enabled", gives_up)
+
+
+def _writing(key: str, since: str, before: str | None = None) -> Iterator[KnownRemedy]:
+    """Comet's reason names `key`, and only once that is set the second setting."""
+    for spark_3, operator in ((True, "DataWritingCommandExec"), (False, "WriteFilesExec")):
+        settings = {key: "true", f"spark.comet.operator.{operator}.allowIncompatible": "true"}
+        remedy = Remedy(settings=settings, gives_up=_WRITER_COST, changes_results=True)
+        yield KnownRemedy(("write Parquet",), remedy, since, before, spark_3)
 
 
 COMET = Engine(
@@ -162,7 +174,8 @@ COMET = Engine(
         KnownRemedy(("scan JSON",), _converting("json", _SCAN_COST)),
         KnownRemedy(("scan CSV",), _converting("csv", _SCAN_COST)),
         KnownRemedy(("scan Text",), _converting("text", _SCAN_COST), since="1.2"),
-        KnownRemedy(("write Parquet",), _on("spark.comet.write.parquet.enabled"), since="1.2"),
+        *_writing("spark.comet.parquet.write.enabled", since="1.1", before="1.2"),
+        *_writing("spark.comet.write.parquet.enabled", since="1.2"),
     ),
     reasons=REASONS,
     log_messages=LOG_MESSAGES,

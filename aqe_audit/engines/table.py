@@ -18,6 +18,8 @@ class KnownRemedy(Struct, frozen=True):
     remedy: Remedy
     since: str | None = None
     before: str | None = None
+    spark_3: bool | None = None
+    """Whether it is only for Spark 3, or only for later ones."""
 
 
 Meaning = Literal[

@@ -132,7 +132,12 @@ def test_an_expression_in_the_jvm_leaves_the_verdict_native():
 def test_writes():
     entries = by_name(logged().queries)
     assert (entries["write"].verdict, named(entries["write"])) == ("native", {"write Parquet"})
-    assert advised(entries["write"].blockers[0]) == ["spark.comet.write.parquet.enabled"]
+    (remedy,) = entries["write"].blockers[0].remedies
+    assert list(remedy.settings) == [
+        "spark.comet.write.parquet.enabled",
+        "spark.comet.operator.WriteFilesExec.allowIncompatible",
+    ]
+    assert (remedy.changes_results, remedy.note[:9]) == (True, "not tried")
     assert named(entries["write-json"]) == {"write JSON"}
     assert advised(entries["write-json"].blockers[0]) == []
     assert named(entries["write-native"]) == named(entries["noop"]) == set()
