@@ -16,16 +16,16 @@ ROOT = Path(__file__).parents[2]
 
 def test_the_readmes_examples_run_in_order(shared_cli):
     ran = []
-    for kind, text in re.findall(
-        r"```(\w+)\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL
-    ):
+    ways = (ROOT / "README.md").read_text().partition("## Ways to use it")[2]
+    for kind, text in re.findall(r"```(\w+)\n(.*?)```", ways, re.DOTALL):
         if kind != "sh":
             Path(text.split()[1]).write_text(text)
         for line in re.findall(r"^aqe-audit (.*)", text, re.MULTILINE):
             ran.append(shared_cli(*shlex.split(line)))
             assert ran[-1].exit_code == 0, ran[-1].stderr
     assert len(ran) == 4
-    assert "✔ proven" in ran[0].stdout and "For spark-defaults.conf" in ran[0].stdout
+    assert "Tried by running: it works." in ran[0].stdout
+    assert "For spark-defaults.conf" in ran[0].stdout
     assert "never-native-cache" in Path("report.html").read_text()
     assert "in the baseline" in ran[-1].stdout
 
