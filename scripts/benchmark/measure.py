@@ -46,7 +46,7 @@ class Result:
         return self.measured <= self.target
 
     def row(self) -> str:
-        figures = f"{self.measured:.2f}{self.unit} | {self.target:g}{self.unit}"
+        figures = f"{self.measured:.3g}{self.unit} | {self.target:g}{self.unit}"
         return f"| {self.work} | {figures} | {'yes' if self.met else 'NO'} | {self.detail} |"
 
 

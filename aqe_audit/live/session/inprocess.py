@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from time import perf_counter
 from typing import Any
 from unittest.mock import patch
 
@@ -87,7 +86,7 @@ class OwnSession:
 
     def run(self, df: Any, name: str | None) -> Seen:
         query = self._query_of(df, name)
-        answer = self._driver.capture_plan(self._plans[-1], query.blank.name, None, perf_counter())
+        answer = self._driver.capture_plan(self._plans[-1], query.blank.name, None)
         run = msgspec.convert(answer, QueryRun)
         (capture,) = to_captures(run, query.blank, self._secrets)
         return self._checked(capture, run.executions[0]), query

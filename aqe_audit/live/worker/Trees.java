@@ -181,12 +181,13 @@ public class Trees {
     return origins;
   }
 
-  /** The leaves of a plan and of its subqueries. */
-  public List leaves(TreeNode node) {
+  /** Of a plan and its subqueries. An array, because py4j ends a loop over a list by an exception. */
+  public Object[] leaves(TreeNode node, String className) {
     List leaves = new ArrayList();
-    if (node instanceof LogicalPlan && list(node.children()).isEmpty()) leaves.add(node);
-    for (Object part : parts(node)) leaves.addAll(leaves((TreeNode) part));
-    return leaves;
+    boolean isLeaf = node instanceof LogicalPlan && list(node.children()).isEmpty();
+    if (isLeaf && (className == null || nameOf(node).equals(className))) leaves.add(node);
+    for (Object part : parts(node)) Collections.addAll(leaves, leaves((TreeNode) part, className));
+    return leaves.toArray();
   }
 
   /** Of the path and all beneath it. Deleting a file modifies its folder. */

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from .jvm import Jvm, class_name, items
+from .jvm import Jvm, items
 
 
 class Cache(NamedTuple):
@@ -94,5 +94,5 @@ class Caches:
         return items(self._field.get(self._manager))
 
     def _builders(self, execution: Any) -> list[Any]:
-        leaves = self._jvm.trees.leaves(execution.withCachedData())
-        return [leaf.cacheBuilder() for leaf in leaves if class_name(leaf) == "InMemoryRelation"]
+        leaves = self._jvm.trees.leaves(execution.withCachedData(), "InMemoryRelation")
+        return [leaf.cacheBuilder() for leaf in leaves]

@@ -31,7 +31,7 @@ class Comparing:
         with self._plan_of(query) as plan:
             if plan is None:
                 return None
-            leaves = self._jvm.trees.leaves(self._analyse(plan).analyzed())
+            leaves = self._jvm.trees.leaves(self._analyse(plan).analyzed(), None)
             return self.catalog.files_read(list(leaves))
 
     def uses_chance_or_clock(self, query: Json, name: str, timeout: float | None) -> bool:

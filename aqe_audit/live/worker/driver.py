@@ -45,6 +45,7 @@ class Driver:
         self._listener: ExecutionListener | None = None
         self._heard: list[Any] | None = None
         self._set_up_stages: list[Json] = []
+        self._just_parsed: dict[str, Any] = {}
 
     def describe(self) -> Json:
         return {"settings": self.settings(), "native_error": self._native_error()}
@@ -60,7 +61,8 @@ class Driver:
         return self._plans.without_aqe(query._jdf.queryExecution())
 
     def parse(self, sql: str) -> list[Json]:
-        return statements.describe(self._jvm, self._jvm.parse(sql))
+        self._just_parsed = {sql: self._jvm.parse(sql)}
+        return statements.describe(self._jvm, self._just_parsed[sql])
 
     def needs_restart(self, settings: dict[str, str]) -> bool:
         try:
@@ -90,7 +92,7 @@ class Driver:
         self._jvm.drain_events()
         self._heard = []
         group = JobGroup(self._jvm, name, timeout, run["stages"])
-        with _noting_failure(run), group, _clocked(run, time.perf_counter()):
+        with _noting_failure(run), group, _clocked(run):
             self._run_statement(query["sql"])
         heard, self._heard = self._heard, None
         if query["is_script"]:
@@ -108,24 +110,28 @@ class Driver:
         return name is not None
 
     def capture(self, query: Json, name: str, timeout: float | None) -> Json | None:
-        started = time.perf_counter()
         with self._plan_of(query) as plan:
-            return plan and self.capture_plan(plan, name, timeout, started)
+            return plan and self.capture_plan(plan, name, timeout)
 
-    def capture_plan(self, plan: Any, name: str, timeout: float | None, started: float) -> Json:
-        """Its `milliseconds` run from `started` to the query's end, without reading the plans."""
-        execution = self._analyse(plan)
+    def capture_plan(self, plan: Any, name: str, timeout: float | None) -> Json:
+        """Its `milliseconds` are Spark's own, from analysis to the query's end."""
+        run = self._new_run()
+        with _clocked(run):
+            execution = self._analyse(plan)
         self._plans.clear_tags(execution)
-        run: Json = {"phase": self._caches.phase(execution), **self._new_run()}
-        group = JobGroup(self._jvm, name, timeout, run["stages"])
-        with _noting_failure(run), group, _clocked(run, started):
-            self._jvm.run(execution)
-        return {**run, "executions": [self._plans.read(execution)]}
+        run["phase"] = self._caches.phase(execution)
+        plans = None
+        with _noting_failure(run), JobGroup(self._jvm, name, timeout, run["stages"]):
+            with _clocked(run):
+                self._jvm.run(execution)
+            # The group waits for Spark's listeners, which can catch up meanwhile.
+            plans = self._plans.read(execution)
+        return {**run, "executions": [plans or self._plans.read(execution)]}
 
     def _new_run(self) -> Json:
         """It hands over the stages of earlier set-up, which may have filled caches."""
         set_up, self._set_up_stages = self._set_up_stages, []
-        return {"stages": [], "set_up_stages": set_up}
+        return {"milliseconds": 0, "stages": [], "set_up_stages": set_up}
 
     def plan(self, query: Json, name: str, timeout: float | None) -> Json | None:
         """Its settings only go to a clone of the session."""
@@ -179,7 +185,8 @@ class Driver:
             return
         self._remember(query["sql"], query["source"])
         with self._jvm.overriding(query["settings"]):
-            parsed = self._jvm.parse(query["sql"])
+            earlier, self._just_parsed = self._just_parsed.get(query["sql"]), {}
+            parsed = earlier if earlier and not query["settings"] else self._jvm.parse(query["sql"])
             yield statements.query_beneath(self._jvm, parsed) if query["beneath"] else parsed
 
     def _remember(self, sql: str, source: str) -> None:
@@ -223,11 +230,12 @@ class Driver:
 
 
 @contextmanager
-def _clocked(run: Json, started: float) -> Iterator[None]:
+def _clocked(run: Json) -> Iterator[None]:
+    started = time.perf_counter()
     try:
         yield
     finally:
-        run["milliseconds"] = (time.perf_counter() - started) * 1000
+        run["milliseconds"] += (time.perf_counter() - started) * 1000
 
 
 @contextmanager

@@ -35,6 +35,11 @@ class Jvm:
             self._classes[name] = getattr(self.view, name)
         return self._classes[name]
 
+    def java_class(self, name: str) -> Any:
+        if (key := f"{name}.class") not in self._classes:
+            self._classes[key] = self.static(name)._java_lang_class
+        return self._classes[key]
+
     def module(self, name: str) -> Any:
         return getattr(self.static(f"{name}$"), "MODULE$")
 

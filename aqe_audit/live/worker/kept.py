@@ -75,7 +75,7 @@ class KeptPlans:
     def changed_input(self, number: int) -> str | None:
         """A table or a folder that it read, and that has been written to or deleted since."""
         kept = self._kept[number]
-        for leaf in self._jvm.trees.leaves(kept.plan):
+        for leaf in self._jvm.trees.leaves(kept.plan, None):
             table = class_name(leaf) == "DataSourceV2Relation" and leaf.table().name()
             if self._written_ms.get(table or "", 0) >= kept.planned_ms:
                 return str(table)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from py4j.java_gateway import is_instance_of
 from py4j.protocol import Py4JError
 
 from .jvm import Jvm, class_name, items
@@ -38,8 +37,7 @@ def _with_any_identifier(jvm: Jvm, plan: Any) -> Any:
 
 
 def _is_command(jvm: Jvm, plan: Any) -> bool:
-    gateway = jvm.spark.sparkContext._gateway
-    return bool(is_instance_of(gateway, plan, f"{_LOGICAL}.Command"))
+    return bool(jvm.java_class(f"{_LOGICAL}.Command").isInstance(plan))
 
 
 def _facts(jvm: Jvm, plan: Any) -> dict[str, Any]:
