@@ -38,13 +38,15 @@ def start(bench: Bench) -> Iterator[Result]:
     jar_only.mkdir()
     for folder in ("jars", "pyspark"):
         (jar_only / folder).symlink_to(cache_folder() / folder)
-    stock, prepared, unprepared = bench.alternate(
+    stock, prepared, unprepared, quick = bench.alternate(
         _stock(build, workload),
         _run(build, workload),
         _run(build, workload, AQE_AUDIT_CACHE=str(jar_only)),
+        _run(build, workload, JAVA_TOOL_OPTIONS="-XX:TieredStopAtLevel=1"),
     )
     yield ratio("`run` on three queries after `prepare`, against the script", prepared, stock, 0.33)
     yield ratio("the same with only the jar cached", unprepared, stock, 0.8)
+    yield ratio("after `prepare`, without the optimising compiler", quick, stock, 0.33)
 
 
 def heavy(bench: Bench) -> Iterator[Result]:

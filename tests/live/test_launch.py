@@ -59,7 +59,7 @@ def test_properties_are_read_as_java_reads_them_and_written_back(tmp_path):
 def test_the_users_jvm_options_win(tmp_path, monkeypatch):
     monkeypatch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=4")
     made = build(tmp_path, {"spark.driver.extraJavaOptions": "-XX:+UseG1GC"})
-    assert startup.speed_ups(made) == ["-Xms400m"]
+    assert startup.speed_ups(made) == ["-Xms400m", "-XX:MetaspaceSize=256m"]
 
 
 def test_a_damaged_or_stale_archive_is_not_used(tmp_path):

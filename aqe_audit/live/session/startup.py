@@ -27,6 +27,8 @@ _QUICK_START = {
     "-XX:Tier4BackEdgeThreshold=400000": _OWN_COMPILER,
     "-XX:+UseParallelGC": r"Use\w+GC",
     "-Xms400m": r"-Xms|InitialHeapSize|InitialRAM",
+    # Spark's classes would otherwise cause a full collection during the first query.
+    "-XX:MetaspaceSize=256m": "MetaspaceSize",
 }
 _OWN_ARCHIVE = r"-Xshare|SharedArchiveFile|ArchiveClassesAtExit|-javaagent"
 _OPTION_VARIABLES = ("JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS", "SPARK_SUBMIT_OPTS")
