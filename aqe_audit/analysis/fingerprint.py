@@ -28,7 +28,7 @@ def fingerprints(plan: Outline, *, former: bool = False) -> tuple[str, str]:
 def former_fingerprints(plan: Outline) -> tuple[str, ...]:
     """Those that the first release gave it, if it has a node that was classified otherwise."""
     changed = any(map(former_family, {step.node.name for step in plan.steps}))
-    return fingerprints(plan, former=True) if changed else ()
+    return fingerprints(plan.as_formerly_read(), former=True) if changed else ()
 
 
 def alias(kind: str, name: str, identity: str, fingerprint: str) -> str:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from aqe_audit.engines import Engine, Kind, kind_of
+from aqe_audit.engines.former import former_family
 from aqe_audit.plan import ADAPTIVE, Node
 
 _ATTRIBUTE = re.compile(r"\b\w*#\w+|\bpartial_")
@@ -97,11 +98,14 @@ def _subquery_id(node: Node) -> str | None:
 class Outline:
     """One plan. With `initial`, adaptive nodes are read as they were first planned."""
 
-    def __init__(self, root: Node, engine: Engine | None, *, initial: bool = False) -> None:
+    def __init__(
+        self, root: Node, engine: Engine | None, *, initial: bool = False, former: bool = False
+    ) -> None:
         self.engine = engine
         self.steps: list[PlanStep] = []
         self.scopes = [Scope(None)]
         self._initial = initial
+        self._former = former
         self._subqueries: set[str] = set()
         self._unseen: set[str | Node] = set()
         self._root = root
@@ -116,6 +120,17 @@ class Outline:
         """Those whose final plan the source doesn't show."""
         return len(self._unseen - self._subqueries)
 
+    def as_formerly_read(self) -> Outline:
+        """The first release took one kind of subquery for an operator of the query around it."""
+        tops = [scope.steps[0].node for scope in self.scopes[1:]]
+        unchanged = [top for top in tops if not former_family(top.name)]
+        if len(unchanged) == len(tops):
+            return self
+        outline = Outline(self._root, self.engine, initial=self._initial, former=True)
+        for top in unchanged:
+            outline.add(top)
+        return outline
+
     def add(self, root: Node) -> None:
         """Take in the query's tree, or that of one more subquery."""
         stack: list[tuple[Node, PlanStep | None]] = [(root, None)]
@@ -126,6 +141,8 @@ class Outline:
 
     def _place(self, node: Node, parent: PlanStep | None) -> PlanStep | None:
         kind = kind_of(node, self.engine)
+        if self._former and kind.family == "subquery" and (family := former_family(node.name)):
+            kind = Kind("operator", family, kind.spark_name)
         scope, consumer, shadow = self.main, None, False
         if parent is not None:
             scope, shadow = parent.scope, parent.shadow or parent.family == "reuse"

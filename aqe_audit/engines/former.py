@@ -11,6 +11,7 @@ FAMILIES = {
     "ArrowAggregatePython": "arrow-aggregate-python",
     "ArrowWindowPython": "arrow-window-python",
     "TransformWithStateInPySpark": "transform-with-state-in-py-spark",
+    "ProjectedBroadcastValueSubquery": "projected-broadcast-value-subquery",
     "InsertOnlyMerge": "insert-only-merge",
     "WriteToContinuousDataSource": "write-to-continuous-data-source",
     "ApplyResourceProfile": "apply-resource-profile",
