@@ -45,9 +45,7 @@ class Recorder(ABC):
 
     def _record(self, capture: Capture, query: Query | None, exact: bool = True) -> Audited:
         settings = self._session.settings
-        if why := self._session.why_engine_is_off(capture):
-            self._problems.add(why)
-        entry = stress.with_outcome(self._collector.add(checks.unchecked(capture, why)), settings)
+        entry = stress.with_outcome(self._collector.add(self._checked(capture)), settings)
         self.audited.append(Audited(entry, query, len(self.steps), settings, exact))
         return self.audited[-1]
 
@@ -56,10 +54,8 @@ class Recorder(ABC):
         session = self._session
         folded = Collector(session.build.environment.engine or NO_ENGINE)
         for capture in captures:
-            if why := session.why_engine_is_off(capture):
-                self._problems.add(why)
             # The collector only folds what has an execution id.
-            folded.add(replace(checks.unchecked(capture, why), execution_id=0))
+            folded.add(replace(self._checked(capture), execution_id=0))
         for entry in folded.entries():
             self._collector.merge([entry := replace(entry, execution_id=None)])
             if entry.kind == "query":
@@ -67,6 +63,12 @@ class Recorder(ABC):
                 self.audited.append(
                     Audited(entry, None, position, session.settings, why_not=why_not)
                 )
+
+    def _checked(self, capture: Capture) -> Capture:
+        """A query that the engine took no part in is unchecked, and a problem of the run."""
+        if why := self._session.why_engine_is_off(capture):
+            self._problems.add(why)
+        return checks.unchecked(capture, why)
 
     def _stress(self, query: Query, plain: Sequence[Audited], repeatable: bool = True) -> None:
         if self._options.stress and any(stress.applies_to(each.entry) for each in plain):

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from aqe_audit.errors import AuditError
 from aqe_audit.live.session.query import SparkError
-from aqe_audit.live.session.replies import QueryRun, with_plans
+from aqe_audit.live.session.replies import QueryRun, take_stages, with_plans
 from aqe_audit.live.session.session import Session
 from aqe_audit.live.workload.files import Part, Statement
 from aqe_audit.plan import Capture
@@ -69,14 +69,7 @@ def captures_of(
                 True,
             )
         capture = with_plans(capture, replace(execution, plan=plan), secrets)
-        metrics = (
-            {id_ for node in capture.final.walk() for id_ in node.metric_ids}
-            if capture.final
-            else set()
-        )
-        own = tuple(stage for stage in stages if not metrics.isdisjoint(stage.metrics))
-        stages = [stage for stage in stages if metrics.isdisjoint(stage.metrics)]
-        yield replace(capture, stages=own)
+        yield replace(capture, stages=take_stages(stages, capture))
     if run.error and (run.timed_out or not (failed and run.executions[-1].error)):
         yield replace(script, outcome="failed", note=run.error)
 

@@ -64,16 +64,15 @@ class Page:
         self._lines.append(line)
 
     def fits(self, rows: Sequence[Sequence[Text]]) -> bool:
-        widths = (max(cell.cell_len for cell in column) for column in zip(*rows, strict=True))
-        return sum(width + 3 for width in widths if width) - 3 <= self.width
+        return _line_width(_column_widths(rows)) <= self.width
 
     def aligned(
         self, rows: Sequence[Sequence[Text]], indent: int = 0, shrink: int = 0
     ) -> Iterator[Text]:
         """Aligned columns. If they don't fit, the column `shrink` gives way, then the first."""
-        widths = [max(cell.cell_len for cell in column) for column in zip(*rows, strict=True)]
+        widths = _column_widths(rows)
         for index in (shrink, 0):
-            excess = indent + sum(width + 3 for width in widths if width) - 3 - self.width
+            excess = indent + _line_width(widths) - self.width
             if excess > 0:
                 widths[index] = max(widths[index] - excess, min(widths[index], _NARROWEST_CELL))
         for row in rows:
@@ -93,6 +92,14 @@ class Page:
         for line in self._lines:
             console.print(line, soft_wrap=True)
         return output.getvalue()
+
+
+def _column_widths(rows: Sequence[Sequence[Text]]) -> list[int]:
+    return [max(cell.cell_len for cell in column) for column in zip(*rows, strict=True)]
+
+
+def _line_width(widths: Sequence[int]) -> int:
+    return sum(width + 3 for width in widths if width) - 3
 
 
 def _wrapped(words: str, width: int) -> list[str]:

@@ -1,10 +1,12 @@
 """The build for plain Spark: no engine, and otherwise the same settings and memory."""
 
 import dataclasses
+import functools
 import os
 import re
 import zipfile
 from collections.abc import Mapping
+from pathlib import Path
 
 from aqe_audit.errors import AuditError
 from aqe_audit.live.builds import Build
@@ -35,8 +37,7 @@ def engine_classes_removed(build: Build, settings: Mapping[str, str]) -> dict[st
     """New values for the settings that name a class in the engine's jar. None unsets."""
     if build.jar is None:
         return {}
-    with zipfile.ZipFile(build.jar.path) as jar:
-        files = set(jar.namelist())
+    files = _files_in(build.jar.path)
     changes: dict[str, str | None] = {}
     for key, value in settings.items():
         items = [item.strip() for item in value.split(",")]
@@ -46,6 +47,13 @@ def engine_classes_removed(build: Build, settings: Mapping[str, str]) -> dict[st
         if own != items:
             changes[key] = ",".join(own) or None
     return changes
+
+
+@functools.cache
+def _files_in(jar: Path) -> frozenset[str]:
+    """It is asked for at every query."""
+    with zipfile.ZipFile(jar) as opened:
+        return frozenset(opened.namelist())
 
 
 def _check_room_for_two(build: Build) -> None:

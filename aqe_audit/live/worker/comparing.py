@@ -8,7 +8,7 @@ from typing import Any
 
 from .catalog import Catalog
 from .checksum import Result
-from .determinism import stable_part
+from .determinism import is_float, stable_part
 from .jobgroup import JobGroup
 from .jvm import Jvm, items
 
@@ -46,9 +46,7 @@ class Comparing:
         output = items(part.plan.output()) if part.plan else []
         return {
             "columns": [output[at].name() for at in part.columns],
-            "floats": [
-                output[at].dataType().typeName() in ("float", "double") for at in part.columns
-            ],
+            "floats": [is_float(output[at]) for at in part.columns],
             "has_float_sums": any(part.columns.values()),
             "left_out": part.left_out,
         }

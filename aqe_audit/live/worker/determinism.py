@@ -115,7 +115,7 @@ class _Walk:
         if name in ("ScalarSubquery", "ListQuery", "Exists", "LateralSubquery"):
             inputs += [self.rows(expression.plan()), *self.outputs(expression.plan())]
         why = _worst(inputs)
-        if why == INEXACT and not (_SMOOTH.fullmatch(name) and _is_float(expression)):
+        if why == INEXACT and not (_SMOOTH.fullmatch(name) and is_float(expression)):
             why = _FLOAT_SUM
         why = _worst([why, _own_reason(expression, name)])
         if name == "Alias":
@@ -126,7 +126,7 @@ class _Walk:
 def _own_reason(expression: Any, name: str) -> str | None:
     if _VARIES.fullmatch(name) or not expression.deterministic():
         return f"{expression.prettyName()}()"
-    if name == "AggregateExpression" and _is_float(expression):
+    if name == "AggregateExpression" and is_float(expression):
         function = class_name(expression.aggregateFunction())
         return None if _EXACT_AGGREGATES.fullmatch(function) else INEXACT
     if name == "WindowExpression" and not _RANKS.fullmatch(class_name(expression.windowFunction())):
@@ -136,7 +136,7 @@ def _own_reason(expression: Any, name: str) -> str | None:
     return None
 
 
-def _is_float(expression: Any) -> bool:
+def is_float(expression: Any) -> bool:
     return expression.dataType().typeName() in ("float", "double")
 
 
