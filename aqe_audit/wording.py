@@ -1,6 +1,6 @@
 """Small pieces of English that messages share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 
 def counted(number: int, noun: str) -> str:
@@ -19,3 +19,8 @@ def listed(items: Sequence[str], most: int = 5) -> str:
     if len(items) > most:
         items = [*items[: most - 1], f"{len(items) - most + 1} more"]
     return " and ".join(filter(None, (", ".join(items[:-1]), *items[-1:])))
+
+
+def spelled(settings: Mapping[str, str]) -> str:
+    """`a=1 b=2`, as --try takes them."""
+    return " ".join(f"{key}={value}" for key, value in settings.items())

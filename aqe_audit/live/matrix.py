@@ -1,12 +1,12 @@
 """One workload on several builds."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from aqe_audit.analysis import summarise
 from aqe_audit.live.builds import resolve
-from aqe_audit.live.experiments.same_result import Recorded, agree, record_result
+from aqe_audit.live.experiments.same_result import Recorded, gives_result, record_result
 from aqe_audit.live.options import Options, Progress
 from aqe_audit.live.problems import Problems
 from aqe_audit.live.runner import Runner
@@ -29,29 +29,35 @@ def run_matrix(
 ) -> list[Column]:
     """A column for each target, which the gate has not yet judged."""
     columns: list[Column] = []
-    checksums: list[dict[str, Recorded | None]] = []
+    expected: dict[str, Recorded | str] = {}
     for name, options in targets.items():
         problems, runner = Problems(), None
-        checksums.append(results := {})
+        same: dict[str, bool | None] = {}
         with problems.collecting():
             session = new_session(options, progress)
             runner = Runner(session, statements, options, progress, problems, in_matrix=True)
             progress(f"Starting {session.build}")
             with session:
-                for audited in runner.run():
-                    entry, query = audited.entry, audited.query
-                    if (
-                        query
-                        and entry.complete
-                        and entry.kind == "query"
-                        and entry.name not in results
-                    ):
-                        results[entry.name] = record_result(Side(session, query))
+                for query_name, side in _queries(runner, session):
+                    if not columns:
+                        expected[query_name] = record_result(side)
+                    else:
+                        found = gives_result(side, expected.get(query_name, "it did not run"))
+                        same[query_name] = None if isinstance(found, str) else found
         report = replace(
             summarise(runner.report()) if runner else Report(), problems=problems.found
         )
-        same = {query: agree(checksums[0].get(query), each) for query, each in results.items()}
-        columns.append(Column(target=name, report=report, results_agree=same if columns else {}))
+        columns.append(Column(target=name, report=report, results_agree=same))
         if problems.interrupted:
             break
     return columns
+
+
+def _queries(runner: Runner, session: Session) -> Iterator[tuple[str, Side]]:
+    """Run the workload, and give each query that can run again once, with its name."""
+    seen = set()
+    for audited in runner.run():
+        entry = audited.entry
+        if audited.query and entry.complete and entry.kind == "query" and entry.name not in seen:
+            seen.add(entry.name)
+            yield entry.name, Side(session, audited.query)

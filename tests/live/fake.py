@@ -174,10 +174,6 @@ class FakeSession:
     def capture_of(self, query, plans):
         return self._capture(query)
 
-    def checksum(self, query):
-        self._note(query)
-        return Checksum(self.rows({**self.settings, **query.settings}), "digest", [])
-
     def milliseconds(self, query):
         self._note(query)
         return 100.0 if query.settings else 300.0

@@ -7,9 +7,9 @@ from aqe_audit.live.experiments import timing
 from aqe_audit.live.experiments.prove import Proof
 from aqe_audit.live.experiments.recommend import shortlist
 from aqe_audit.live.experiments.stress import run_stressed
-from aqe_audit.live.experiments.trial import Expected, Trial, key_of, verdict, worst_run
+from aqe_audit.live.experiments.trial import Trial, key_of, verdict, worst_run
 from aqe_audit.live.session.query import Query
-from aqe_audit.live.worker.protocol import Checksum
+from aqe_audit.live.worker.protocol import Checksum, Outcome
 from aqe_audit.live.workload.history import Audited
 from aqe_audit.plan import Capture
 from aqe_audit.report import Remedy
@@ -74,7 +74,7 @@ def options(*fixes):
     audited = Audited(replace(FELL, findings=(finding,), blockers=()), None, 0, {})
     trials = [{key_of({name: "1"}): Trial(NATIVE, True) for name in fix} for fix in fixes]
     found = shortlist(
-        [Proof(audited, None, audited.entry, Expected(), trials=each) for each in trials]
+        [Proof(audited, None, audited.entry, "not run", trials=each) for each in trials]
     )
     return ["".join(key for remedy in option for key in remedy.settings) for option in found]
 
@@ -97,12 +97,12 @@ def test_noise_is_not_a_gain():
 
 
 def test_floats_agree_within_a_tolerance_and_nothing_else_does():
-    def checksum(total="10.0", rows=3, digest="1"):
-        return Checksum(rows, digest, [[total, "10.0", "1.0", "5.0"]])
+    def checksum(total=10.0, rows=3, digest="1"):
+        return Checksum(rows, digest, [(total, 1.0)])
 
-    assert checksum().agrees(checksum("10.000000001"))
+    assert checksum().matches(checksum(10.000000001))
     assert not any(
-        map(checksum().agrees, (checksum("10.01"), checksum(rows=4), checksum(digest="2")))
+        map(checksum().matches, (checksum(10.01), checksum(rows=4), checksum(digest="2")))
     )
 
 
@@ -129,14 +129,26 @@ def test_a_remedy_that_changes_the_result_is_not_recommended():
 
 
 def test_a_remedy_that_changes_one_result_is_proven_for_no_query():
-    class Session(FakeSession):
-        def checksum(self, query):
-            return Checksum(1 + bool(query.settings and query.sql == "TABLE t"), "digest", [])
+    def outcome(task, part, check_order):
+        return Outcome(Checksum(1 + bool(task.settings and task.sql == "TABLE t"), "digest"))
 
-    report = Session().audit("SELECT 1; TABLE t", prove=True)
+    session = FakeSession()
+    session.driver.comparing.outcome = outcome
+    report = session.audit("SELECT 1; TABLE t", prove=True)
     remedy = report.queries[0].findings[0].remedies[0]
     assert (remedy.proven, remedy.note) == (False, "it changes the result of w.2")
     assert not any(r.proven for blocker in report.blockers for r in blocker.remedies)
+
+
+def test_a_remedy_that_breaks_the_order_of_the_rows_is_not_proven():
+    def outcome(task, part, check_order):
+        misordered = ("2", "1") if check_order and task.settings else ()
+        return Outcome(Checksum(2, "digest"), None, misordered)
+
+    session = FakeSession()
+    session.driver.comparing.outcome = outcome
+    remedy = session.audit("SELECT 1", prove=True).queries[0].findings[0].remedies[0]
+    assert (remedy.proven, remedy.note) == (False, "it changes the result")
 
 
 def test_a_remedy_that_is_slower_is_not_recommended_and_none_is_timed_again_under_stress():

@@ -4,6 +4,7 @@ import pytest
 
 from aqe_audit.live.options import Options
 from aqe_audit.live.session.query import Query, SparkError
+from aqe_audit.live.session.results import Side
 from aqe_audit.plan import Capture
 from tests.plans import rules
 from tests.spark.cached_join import check_cold_and_warm
@@ -28,7 +29,7 @@ INSERT = "INSERT INTO sink SELECT name, sum(id) FROM t JOIN d ON k = k2 GROUP BY
 
 
 def checksum(spark, sql):
-    return spark.session.checksum(Query(sql, Capture(name="check", source="")))
+    return Side(spark.session, Query(sql, Capture(name="check", source=""))).run().checksum
 
 
 def outcomes(entry):
@@ -228,6 +229,24 @@ def test_what_changes_the_answer_is_refused_and_a_write_is_proven_by_its_query(s
     assert "The results of 1 query could not be compared" in report.recommendation.note
 
 
+def test_a_large_value_hides_no_change_of_a_small_one(spark):
+    shifted = REMEDY | {"spark.sql.session.timeZone": "Pacific/Kiritimati"}
+    value = "IF(k = 0, 1e12D, double(date_format(timestamp_seconds(max(id)), 'HH')))"
+    report = spark.audit(f"{CACHES}SELECT k, {value} FROM t GROUP BY k", tries=(shifted,))
+    remedies = report.queries[0].findings[0].remedies
+    assert remedies[0].proven
+    assert (remedies[-1].proven, remedies[-1].note) == (False, "it changes the result")
+
+
+def test_other_rows_under_a_limit_without_an_order_are_no_changed_result(spark):
+    reshuffled = REMEDY | {"spark.sql.shuffle.partitions": "7"}
+    sql = f"{CACHES}{GROUP_BY}SELECT k, count(*) FROM t GROUP BY k LIMIT 3"
+    report = spark.audit(sql, tries=(reshuffled,))
+    complete, limited = (entry.findings[0].remedies[-1] for entry in report.queries[:2])
+    assert (complete.settings, complete.proven) == (reshuffled, True)
+    assert limited.proven is None and "LIMIT" in limited.note
+
+
 @pytest.mark.parametrize(
     ("first", "second", "same"),
     [
@@ -242,7 +261,7 @@ def test_what_changes_the_answer_is_refused_and_a_write_is_proven_by_its_query(s
     ],
 )
 def test_checksums_agree_only_on_the_same_rows(spark, first, second, same):
-    assert checksum(spark, f"VALUES {first}").agrees(checksum(spark, f"VALUES {second}")) is same
+    assert checksum(spark, f"VALUES {first}").matches(checksum(spark, f"VALUES {second}")) is same
 
 
 def test_a_cached_join_cold_and_warm(spark):

@@ -8,14 +8,14 @@ from msgspec.structs import replace
 
 from aqe_audit.errors import AuditError
 from aqe_audit.live.experiments.faults import Compared, compare_results, proven
-from aqe_audit.live.experiments.prove import own_remedy, spelled
+from aqe_audit.live.experiments.prove import own_remedy
 from aqe_audit.live.experiments.switching import trial
 from aqe_audit.live.session.query import SparkError
 from aqe_audit.live.session.results import Side
 from aqe_audit.live.session.session import Session
 from aqe_audit.live.workload.history import Audited
 from aqe_audit.report import Entry, Recommendation, Report
-from aqe_audit.wording import counted, listed
+from aqe_audit.wording import counted, listed, spelled
 
 Settings = Mapping[str, str]
 

@@ -11,25 +11,22 @@ from msgspec.structs import replace
 from aqe_audit.analysis import audit_capture
 from aqe_audit.errors import AuditError
 from aqe_audit.live.experiments import timing
+from aqe_audit.live.experiments.same_result import Recorded, record_result
 from aqe_audit.live.experiments.trial import (
-    Expected,
     Key,
     Trial,
-    expected_result,
     key_of,
     restore_phase,
     run_trial,
 )
 from aqe_audit.live.options import Progress
 from aqe_audit.live.session.query import Query, SparkError
+from aqe_audit.live.session.results import Side
 from aqe_audit.live.session.session import Session
 from aqe_audit.live.workload.history import Audited, Replay, Step, first_unrepeatable
 from aqe_audit.redaction import SECRETS
 from aqe_audit.report import RULES, Entry, Finding, Remedy
-
-
-def spelled(settings: Mapping[str, str]) -> str:
-    return " ".join(f"{key}={value}" for key, value in settings.items())
+from aqe_audit.wording import spelled
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +37,8 @@ class Proof:
     query: Query
     before: Entry
     """The query's own run, which for a write or a job is not the audited one."""
-    expected: Expected
+    expected: Recorded | str
+    """Its result, or why that cannot be compared."""
     own: Sequence[Remedy] = ()
     """The user's own candidates."""
     trials: Mapping[Key, Trial | str] = dataclasses.field(default_factory=dict)
@@ -86,7 +84,7 @@ def try_remedies(
         capture = session.capture(query)
         if capture is None or not (before := audit_capture(capture)).complete:
             return None
-    proof = Proof(audited, query, before, expected_result(session, query), own)
+    proof = Proof(audited, query, before, record_result(Side(session, query)), own)
     queries = {}
     for key, remedy in proof.candidates.items():
         if session.accepts(remedy):

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from aqe_audit.errors import AuditError
-from aqe_audit.live.experiments.prove import Proof, spelled
+from aqe_audit.live.experiments.prove import Proof
 from aqe_audit.live.experiments.trial import Trial, gain, harm, key_of, run_trial, settings_of
 from aqe_audit.live.options import Progress
 from aqe_audit.live.session.session import Session
 from aqe_audit.live.workload.history import Replay, Step, first_unrepeatable
 from aqe_audit.live.workload.statements import Kind
 from aqe_audit.report import Recommendation, Remedy
-from aqe_audit.wording import counted
+from aqe_audit.wording import counted, spelled
 
 # Each check is one more run of the workload.
 _MOST_CHECKS = 4

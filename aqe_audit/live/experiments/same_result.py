@@ -1,4 +1,4 @@
-"""Tell whether the engine answers as plain Spark does, with no false alarm."""
+"""Tell whether two runs of a query give the same answer, with no false alarm."""
 
 import re
 from dataclasses import dataclass, replace
@@ -13,6 +13,7 @@ Symptom = Literal["rows", "order", "Spark raises", "the engine fails"]
 
 _LONGEST_NAME = 30
 _VARIES = "it gives another result each time"
+_FLOAT_SUM = "the order of a floating-point sum"
 # These say nothing about what the query's answer is.
 _OF_THE_MACHINE = re.compile(
     r"OutOfMemory|heap space|ACQUIRE_MEMORY|No space left|(File|Class)NotFound|FILE_NOT_EXIST"
@@ -45,31 +46,50 @@ class Fault:
 class Recorded:
     """A result, to be compared after its session has ended."""
 
-    checksum: Checksum
+    whole: Part
+    outcome: Outcome
     stable: dict[Part, Checksum | None]
+    """The parts of it that are the same in every correct run."""
+    left_out: str | None
 
 
-def record_result(side: Side) -> Recorded | None:
+def record_result(side: Side) -> Recorded | str:
+    """A text says why it cannot be compared. It runs twice, since a UDF may not be repeatable."""
     try:
-        first, second = side.run().checksum, side.run().checksum
-        if not (first and second and first.agrees(second)):
-            return None
-        stable = {
-            part: first if part == Part() else side.only(part).run().checksum
-            for part in _parts(side.stable())
+        stable = side.stable()
+        whole = side.only(Part(negligible=stable.negligible))
+        outcome = whole.run(check_order=True)
+        if outcome.checksum is None:
+            return f"its result has no checksum: {outcome.error}"
+        if symptom_of(outcome, whole.run()):
+            return "the query is not deterministic, so results cannot be compared"
+        parts = {
+            part: outcome.checksum if part == whole.part else side.only(part).run().checksum
+            for part in _parts(stable)
         }
-        return Recorded(first, stable)
-    except SparkError:
-        return None
+        return Recorded(whole.part, outcome, parts, stable.left_out)
+    except SparkError as error:
+        return f"its result has no checksum: {error.cause}"
 
 
-def agree(one: Recorded | None, other: Recorded | None) -> bool | None:
-    if one is None or other is None:
-        return None
-    if one.checksum.matches(other.checksum):
-        return True
-    pairs = ((mine, other.stable.get(part)) for part, mine in one.stable.items())
-    return False if any(a and b and not a.matches(b) for a, b in pairs) else None
+def gives_result(side: Side, expected: Recorded | str) -> bool | str:
+    """A text says why that is not known."""
+    if isinstance(expected, str):
+        return expected
+    try:
+        found = side.only(expected.whole).run(check_order=not expected.outcome.misordered)
+    except SparkError as error:
+        found = Outcome(None, error.cause)
+    if found.error:
+        return f"its result has no checksum: {found.error}"
+    if found.misordered or not symptom_of(expected.outcome, found):
+        return not found.misordered
+    if isinstance(other := record_result(side), str):
+        return other
+    pairs = ((checksum, other.stable.get(part)) for part, checksum in expected.stable.items())
+    if any(a and b and not a.matches(b) for a, b in pairs):
+        return False
+    return f"its result depends on {expected.left_out or _FLOAT_SUM}, so it cannot be compared"
 
 
 def symptom_of(expected: Outcome, found: Outcome) -> Symptom | None:
@@ -144,7 +164,7 @@ def _recurs(fault: Fault) -> bool:
 
 def _why_unknown(stable: Stable, rest_agrees: bool) -> str:
     if not stable.left_out:
-        return "it depends on the order of a floating-point sum"
+        return f"it depends on {_FLOAT_SUM}"
     names = listed([shortened(name, _LONGEST_NAME) for name in stable.varying])
     what = {0: "it depends", 1: f"column {names} depends"}
     return (

@@ -10,9 +10,10 @@ from itertools import zip_longest
 from msgspec.structs import replace
 
 from aqe_audit.analysis import audit_capture
+from aqe_audit.live.experiments.same_result import Recorded, gives_result
 from aqe_audit.live.session.query import Query, SparkError
+from aqe_audit.live.session.results import Side
 from aqe_audit.live.session.session import Session
-from aqe_audit.live.worker.protocol import Checksum
 from aqe_audit.plan import Family, Phase
 from aqe_audit.report import Blocker, Entry, Finding, PlanRow, Remedy, Timing
 from aqe_audit.wording import counted, listed
@@ -31,14 +32,6 @@ def settings_of(remedies: Iterable[Remedy]) -> dict[str, str]:
 
 
 @dataclass(frozen=True)
-class Expected:
-    """The checksum of a query's result, or why it has none."""
-
-    checksum: Checksum | None = None
-    caveat: str | None = None
-
-
-@dataclass(frozen=True)
 class Trial:
     entry: Entry
     same_result: bool | None = None
@@ -49,19 +42,12 @@ class Trial:
     """The other query whose result the settings changed."""
 
 
-def expected_result(session: Session, query: Query) -> Expected:
-    """It runs twice, to know whether the query gives the same result each time."""
-    try:
-        first, second = session.checksum(query), session.checksum(query)
-    except SparkError as error:
-        return Expected(caveat=f"its result has no checksum: {error.cause}")
-    if not first.agrees(second):
-        return Expected(caveat="the query is not deterministic, so results cannot be compared")
-    return Expected(first)
-
-
 def run_trial(
-    session: Session, query: Query, before: Entry, expected: Expected, always_compare: bool = False
+    session: Session,
+    query: Query,
+    before: Entry,
+    expected: Recorded | str,
+    always_compare: bool = False,
 ) -> Trial:
     def run_once() -> Trial:
         restore_phase(session, query, before.phase)
@@ -73,12 +59,8 @@ def run_trial(
     helps = gain(before, trial.entry) > 0 or any(ends(b, trial.entry) for b in before.blockers)
     if harm(before, trial) or not (always_compare or helps):
         return trial
-    if expected.checksum is None:
-        return Trial(trial.entry, caveat=expected.caveat)
-    try:
-        return Trial(trial.entry, expected.checksum.agrees(session.checksum(query)))
-    except SparkError as error:
-        return Trial(trial.entry, caveat=f"its result has no checksum: {error.cause}")
+    same = gives_result(Side(session, query), expected)
+    return Trial(trial.entry, caveat=same) if isinstance(same, str) else Trial(trial.entry, same)
 
 
 def restore_phase(session: Session, query: Query, phase: Phase | None) -> None:

@@ -19,9 +19,7 @@ from aqe_audit.live.session.query import Query, SparkError
 from aqe_audit.live.worker.protocol import (
     Answer,
     CacheFormat,
-    Checksum,
     ParsedNode,
-    Part,
     Request,
     Run,
     SavedCatalog,
@@ -203,12 +201,6 @@ class Session:
         """The queries of the caches that were registered when `reader` ran."""
         numbers = self.driver.kept.keep_caches(reader.kept)
         return [Query("", reader.blank, kept=number) for number in numbers]
-
-    def checksum(self, query: Query) -> Checksum:
-        outcome = self.driver.comparing.outcome(self.task(query), Part(), False)
-        if outcome.checksum is None:
-            raise SparkError(outcome.error or "")
-        return outcome.checksum
 
     def capture_of(self, query: Query, plans: bytes) -> Capture:
         """`plans` are those of one execution, as our listener's code describes them."""

@@ -1,5 +1,5 @@
 """The side that talks to Spark.
 
 It may run in another Python environment, on another PySpark. So it imports only the standard
-library, pyspark, py4j and itself, and speaks plain JSON.
+library, pyspark, py4j and itself.
 """

@@ -71,7 +71,6 @@ class Result:
         sums = [f.count(f.lit(1)), f.sum(self._row_hash.cast("decimal(38,0)")).cast("string")]
         for column in self._floats:
             value, least = f.when(is_finite(column), column), f.lit(self._negligible)
-            sums += [f.sum(value * weight), f.sum(f.abs(value)), f.min(value), f.max(value)]
             # A value that is off by a millionth moves its logarithm by a millionth, whatever
             # its size. The sine keeps one error from making up for another.
             log = f.signum(value) * (f.log(f.abs(value) / 2 + least) - f.log(least))
@@ -81,10 +80,9 @@ class Result:
     def _checksum(self, sums: Any, columns: Sequence[Column] = ()) -> Checksum:
         rows, digest, *numbers = sums
         numbers = [number or 0.0 for number in numbers]
-        each = [numbers[start : start + 6] for start in range(0, len(numbers), 6)]
         kinds = " ".join(kind.simpleString() for _, kind in self._columns)
-        floats, logs = [[*map(repr, six[:4])] for six in each], [(six[4], six[5]) for six in each]
-        return Checksum(rows, f"{digest} {kinds}", floats, logs, columns)
+        logs = [(numbers[at], numbers[at + 1]) for at in range(0, len(numbers), 2)]
+        return Checksum(rows, f"{digest} {kinds}", logs, columns)
 
 
 def numbered(frame: Any) -> Any:

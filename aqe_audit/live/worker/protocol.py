@@ -7,7 +7,6 @@ results are built-in values and the classes below.
 
 from __future__ import annotations
 
-import math
 import pickle
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -40,7 +39,7 @@ class _Unpickler(pickle.Unpickler):
 
 class Request(NamedTuple):
     method: str
-    """`checksum`, or `comparing.rows`."""
+    """`capture`, or `comparing.rows`."""
     arguments: tuple[Any, ...]
     keywords: dict[str, Any]
     without_engine: dict[str, str | None] | None = None
@@ -134,16 +133,9 @@ class Column(NamedTuple):
 class Checksum:
     rows: int
     digest: str
-    floats: list[list[str]]
-    """Per floating-point column: a weighted sum, the sum of magnitudes, the least, the greatest."""
     logs: Sequence[tuple[float, float]] = ()
     """Per floating-point column: two sums over logarithms. Only the first is weighted by row."""
     columns: Sequence[Column] = ()
-
-    def agrees(self, other: Checksum) -> bool:
-        """To a millionth of a column's sum, which leaves room for a sum that cancels out."""
-        pairs = zip(self.floats, other.floats, strict=True)
-        return self._same_digest(other) and all(_sums_agree(*pair) for pair in pairs)
 
     def matches(self, other: Checksum) -> bool:
         """To a millionth of each value, so that no large value hides a small one."""
@@ -167,15 +159,6 @@ class Checksum:
     def _is_close(self, one: float, other: float) -> bool:
         """Of many values only a few are off by as much as the tolerance."""
         return abs(one - other) <= TOLERANCE * (min(self.rows, 10) + self.rows / 1000)
-
-
-def _sums_agree(mine: list[str], theirs: list[str]) -> bool:
-    _, magnitude, least, greatest = map(float, mine)
-    extreme = max(abs(least), abs(greatest))
-    return all(
-        a == b or math.isclose(float(a), float(b), abs_tol=scale * TOLERANCE)
-        for a, b, scale in zip(mine, theirs, (magnitude, magnitude, extreme, extreme), strict=True)
-    )
 
 
 Path = tuple[int, ...]
