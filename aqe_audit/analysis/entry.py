@@ -17,8 +17,12 @@ from aqe_audit.analysis.time.costs import sum_of, total_and_native
 from aqe_audit.analysis.time.times import Times
 from aqe_audit.engines import ENGINES, NO_ENGINE, Engine, engine_from_plan
 from aqe_audit.plan import Capture, Family, Place
-from aqe_audit.report import Counts, Coverage, Entry, Failure, Verdict, Work
+from aqe_audit.report import Counts, Coverage, Entry, Failure, Plans, Verdict, Work
 from aqe_audit.wording import counted
+
+NAME_THE_ENGINE = (
+    "This plan has no native operator. If an engine was loaded, name it with --engine."
+)
 
 
 def audit_capture(capture: Capture, engine: str | None = None) -> Entry:
@@ -134,7 +138,7 @@ def _note(facts: Facts, final: Counts, complete: bool, made: tuple[str, ...]) ->
     if not complete:
         return "The plan is not final (isFinalPlan=false). Capture it after the query has run."
     if facts.engine is None:
-        return "This plan has no native operator. If an engine was loaded, name it with --engine."
+        return NAME_THE_ENGINE
     if unseen := facts.final.unseen_subqueries:
         return f"{counted(unseen, 'subquery')} had no final plan: not counted."
     if facts.reference is None and "empty-input" in made:
@@ -185,3 +189,17 @@ def _metrics(step: PlanStep) -> tuple[int, ...]:
     while nearest is not None and not nearest.node.metrics:
         nearest = nearest.parent
     return nearest.node.metric_ids if nearest else ()
+
+
+def without_verdict(entry: Entry, note: str) -> Entry:
+    """Of a query in which no engine took part. `note` says why, unless it did not finish."""
+    rows = (replace(row, mark=None, finding=None, pair=None) for row in entry.plans.final)
+    return replace(
+        entry,
+        verdict="failed" if entry.verdict == "failed" else "unchecked",
+        note=note if entry.complete else entry.note,
+        reference=None,
+        coverage=Coverage(final=entry.coverage.final),
+        native_time_ms=None,
+        plans=Plans(final=tuple(rows)),
+    )

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from aqe_audit.analysis.entry import NAME_THE_ENGINE
 from aqe_audit.engines.table import DELTA_LOG
 from aqe_audit.gate import native_time
 from aqe_audit.gate.baseline import Baseline
@@ -88,9 +89,11 @@ def _with_policy(entry: Entry, policy: Policy) -> Entry:
             baselined=False,
         )
 
+    is_plain = policy.no_engine and entry.note == NAME_THE_ENGINE
     # A saved report holds what an earlier gate made of it.
     return replace(
         entry,
+        note="It ran on plain Spark, as --engine none says." if is_plain else entry.note,
         findings=tuple(map(applied, entry.findings)),
         blockers=tuple(replace(blocker, new=False) for blocker in entry.blockers),
         gate_failures=(),

@@ -5,11 +5,12 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from aqe_audit.analysis import Collector
+from aqe_audit.analysis.entry import without_verdict
 from aqe_audit.engines import ENGINES, NO_ENGINE, Engine
 from aqe_audit.engines.spark import ANSI, STREAMING
 from aqe_audit.inspection.results import Result
 from aqe_audit.plan import Capture
-from aqe_audit.report import RULES, Blocker, Coverage, Entry, Problem
+from aqe_audit.report import RULES, Blocker, Entry, Plans, Problem
 from aqe_audit.sources.eventlog import EventLog
 from aqe_audit.sources.inputs import Input
 from aqe_audit.sources.streams import Chunks
@@ -95,20 +96,12 @@ def _ran_operators(entries: tuple[Entry, ...]) -> bool:
 
 def _unchecked(entry: Entry, note: str, engine: str | None) -> Entry:
     """If no engine ran, operators on Spark are expected, and are not reported."""
-    rows = (
-        replace(row, mark=None, finding=None, pair=None, blockers=()) for row in entry.plans.final
-    )
-    failed = entry.verdict == "failed"
+    entry = without_verdict(entry, note)
     return replace(
         entry,
-        verdict="failed" if failed else "unchecked",
-        note=note if entry.complete else entry.note,
         environment=replace(entry.environment, engine=engine),
-        reference=None,
-        coverage=Coverage(final=entry.coverage.final),
         findings=tuple(each for each in entry.findings if not RULES[each.rule].never_native),
         task_ms=None,
-        native_time_ms=None,
         blockers=_of_entire_query(entry) if engine else (),
-        plans=replace(entry.plans, reference=(), final=tuple(rows)),
+        plans=Plans(final=tuple(replace(row, blockers=()) for row in entry.plans.final)),
     )

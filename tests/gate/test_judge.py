@@ -70,3 +70,11 @@ def test_an_ignore_needs_all_its_parts_to_match_and_is_reported_otherwise():
     assert judged.gate.notes == (
         "An ignore matches nothing: rule cache-stage-fallback, table other.",
     )
+
+
+def test_one_who_said_that_there_is_no_engine_is_not_asked_to_name_it():
+    def note(**policy):
+        return judge(report(PLAIN), Policy(**policy)).queries[0].note
+
+    assert "name it with --engine" in note()
+    assert note(no_engine=True) == "It ran on plain Spark, as --engine none says."

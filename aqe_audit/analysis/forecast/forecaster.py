@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from aqe_audit.analysis.blockers.remedies import remedies_of
 from aqe_audit.analysis.blockers.root_finder import RootFinder
 from aqe_audit.analysis.collector import Collector
+from aqe_audit.analysis.entry import without_verdict
 from aqe_audit.analysis.forecast.marks import Marks, answer_for, return_type
 from aqe_audit.analysis.forecast.needs import Needs, join_need
 from aqe_audit.analysis.plans.facts import Facts
@@ -18,7 +19,7 @@ from aqe_audit.analysis.time.times import Times
 from aqe_audit.engines import ENGINES, in_ansi_mode
 from aqe_audit.engines.support import NATIVE, Support
 from aqe_audit.plan import Capture, Environment, Family, Node
-from aqe_audit.report import Coverage, Entry, Outlook
+from aqe_audit.report import Entry, Outlook
 
 _ADAPTED = re.compile("skew=|^EmptyRelation|^LocalTableScan|^Union")
 
@@ -111,21 +112,9 @@ def _as_forecast(entry: Entry, is_sure: bool) -> Entry:
     """Nothing that a gate reads may look as if the engine had run."""
     outlook: Outlook = "partial" if is_sure and entry.complete else "unknown"
     return replace(
-        entry,
+        without_verdict(entry, "This is a forecast: the query ran on plain Spark."),
         forecast="native" if entry.verdict == "native" else outlook,
-        verdict="failed" if entry.verdict == "failed" else "unchecked",
-        note="This is a forecast: the query ran on plain Spark." if entry.complete else entry.note,
         environment=Environment(entry.environment.spark),
-        reference=None,
-        coverage=Coverage(final=entry.coverage.final),
         findings=(),
         on_spark={},
-        native_time_ms=None,
-        plans=replace(
-            entry.plans,
-            reference=(),
-            final=tuple(
-                replace(row, mark=None, finding=None, pair=None) for row in entry.plans.final
-            ),
-        ),
     )
