@@ -22,6 +22,7 @@ from aqe_audit.live.session.launch import settings_to_roll_out
 from aqe_audit.live.session.plain import engine_classes_removed
 from aqe_audit.redaction import SECRETS
 from aqe_audit.report import Report
+from aqe_audit.wording import spelled
 
 
 def tune_command(
@@ -44,7 +45,7 @@ def tune_command(
     with problems.collecting():
         while search.goes_on:
             settings = search.next_settings()
-            progress(f"Run {len(reports) + 1} of at most {most_runs}: {_spelled(settings, build)}")
+            progress(f"Run {len(reports) + 1} of at most {most_runs}: {_name_of(settings, build)}")
             _prepare(prepare, log)
             of_this_run = Problems()
             report, wall_ms = run_command(words, _under(settings, build), of_this_run, log)
@@ -86,10 +87,10 @@ def _under(settings: Settings, build: Build) -> Build:
     return dataclasses.replace(build, options=options, settings=all_, jar=None)
 
 
-def _spelled(settings: Settings, build: Build) -> str:
+def _name_of(settings: Settings, build: Build) -> str:
     if settings is None or build.engine is None:
         return "plain Spark"
-    return " ".join(f"{k}={v}" for k, v in settings.items()) or f"stock {build.engine.title}"
+    return spelled(settings) or f"stock {build.engine.title}"
 
 
 def _prepare(command: str | None, log: Path) -> None:

@@ -110,6 +110,8 @@ class Blocker(Struct, frozen=True, kw_only=True):
     its time if all that the two took together were its own."""
     start_up_ms: int | None = None
     """The part of `time_ms` that may be start-up, because its stages handled so little data."""
+    new: bool = False
+    """There is a baseline, and it doesn't accept this blocker."""
 
     @property
     def mostly_start_up(self) -> bool:
@@ -121,9 +123,6 @@ class Blocker(Struct, frozen=True, kw_only=True):
         if self.mostly_start_up:
             return (self.time_ms or 0) - (self.start_up_ms or 0)
         return self.time_at_most_ms or self.time_ms or 0
-
-    new: bool = False
-    """There is a baseline, and it doesn't accept this blocker."""
 
     @property
     def key(self) -> tuple[str, str, bool, str]:

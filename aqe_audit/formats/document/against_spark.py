@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from aqe_audit.formats.parts import Detail, Section, Table, Text, texts
+from aqe_audit.formats.phrases import flags
 from aqe_audit.formats.times import duration
-from aqe_audit.report import Entry
+from aqe_audit.report import Entry, Remedy
 from aqe_audit.report.against_spark import AgainstSpark, CacheValue, Times, WorkloadAgainstSpark
 from aqe_audit.report.comparison import Change
 from aqe_audit.wording import counted, shortened
@@ -110,7 +111,7 @@ def caches(total: WorkloadAgainstSpark, entries: Sequence[Entry]) -> Iterator[Se
     one_pays = notes or any(v.conclusive and v.saved_ms > v.fill_ms for _, v in valued)
     options = total.caches[:-1] if one_pays else total.caches
     best = min(options, key=lambda way: way.fill_ms + way.queries_ms)
-    how = " ".join(f"--conf {key}={value}" for key, value in best.settings.items())
+    how = flags(Remedy(settings=best.settings))
     advice = f"The fastest is {best.name}: {f'add {how}' if how else 'take out the caching'}."
     table = Table(["", "Filling", "Queries", "Together", ""], ways, _ROWS_SHOWN)
     advised = texts([advice] if best.conclusive else [])

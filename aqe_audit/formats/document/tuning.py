@@ -6,10 +6,20 @@ from statistics import median
 from aqe_audit.engines import ENGINES
 from aqe_audit.formats import phrases
 from aqe_audit.formats.document import blockers, notes
-from aqe_audit.formats.parts import Code, Document, More, Part, Section, Table, Text, texts
+from aqe_audit.formats.parts import (
+    Code,
+    Document,
+    More,
+    Part,
+    Section,
+    Settings,
+    Table,
+    Text,
+    texts,
+)
 from aqe_audit.report import Remedy, Report
 from aqe_audit.report.tuning import Trial, Tuning
-from aqe_audit.wording import counted
+from aqe_audit.wording import counted, spelled
 
 _OUTCOMES = {
     "ok": Text(""),
@@ -66,7 +76,7 @@ def _settings(tuning: Tuning, engine: str) -> Iterator[Part]:
     parts: list[Part] = []
     for remedy in tuning.kept:
         cost = remedy.gives_up and f"Trade-off: {remedy.gives_up}"
-        parts += [_code(remedy), *texts([f"With it, {remedy.note}.", cost], "quiet")]
+        parts += [Settings(remedy), *texts([f"With it, {remedy.note}.", cost], "quiet")]
     if tuning.engine_helps:
         how = f"--format conf:FILE writes all that spark-submit needs to run it so on {engine}."
         yield Section("Settings", [*parts, Text(how)])
@@ -101,12 +111,7 @@ def _rows(tuning: Tuning) -> str:
 def _untried(untried: Sequence[Remedy]) -> Iterator[Part]:
     for title, changes_results in (("Not tried", False), ("Can change results", True)):
         if remedies := [remedy for remedy in untried if remedy.changes_results == changes_results]:
-            flags = [" ".join(f"{k}={v}" for k, v in r.settings.items()) for r in remedies]
-            yield Section(title, [Code([f"--try '{each}'" for each in flags])])
-
-
-def _code(remedy: Remedy) -> Code:
-    return Code([f"--conf {key}={value}" for key, value in remedy.settings.items()])
+            yield Section(title, [Code([f"--try '{spelled(r.settings)}'" for r in remedies])])
 
 
 def _seconds(ms: float) -> str:
