@@ -112,6 +112,19 @@ def test_what_comet_does_not_read_or_was_not_tried_on_is_never_native(source, ou
     assert forecast_of(chain("Filter isnotnull(k#1)", source)) == (outlook, [subject])
 
 
+@pytest.mark.parametrize(
+    ("join", "outlook"),
+    [
+        ("BuildLeft, Inner", "native"),
+        ("BuildRight, Inner", "native"),
+        ("BuildRight, LeftOuter, true", "native"),
+        ("BuildLeft, LeftOuter, true", "partial"),
+    ],
+)
+def test_a_join_without_a_condition_is_known_with_either_build_side(join, outlook):
+    assert forecast_of(n(f"BroadcastNestedLoopJoin {join}", scan(), scan()))[0] == outlook
+
+
 def test_a_cut_list_is_read_from_the_formatted_plan_or_else_unknown():
     plan = chain("Project [k#1, s#2, ... 1 more fields]", scan())
     printed = "(2) Project\nOutput [3]: [k#1, s#2, {} AS a#9]\nInput [2]: [k#1, s#2]\n\n"

@@ -228,8 +228,8 @@ def _joins() -> Iterator[Probe]:
     equal, unequal = "l.a_int = r.b_int", "l.c_int < r.c_int"
     conditions = (equal, f"{equal} AND {unequal}", unequal)
     kinds = ("INNER", "CROSS", "LEFT", "RIGHT", "FULL", "SEMI", "ANTI")
-    for hint, on, kind in product(hints, conditions, kinds):
-        if on != unequal or "BROADCAST" in hint:
+    for hint, on, kind in product(hints, (*conditions, "true"), kinds):
+        if equal in on or "BROADCAST" in hint:
             yield Probe(f"SELECT /*+ {hint} */ l.a_int FROM t l {kind} JOIN t r ON {on}")
     for settings in ({}, _NO_BROADCAST):
         for on in conditions:

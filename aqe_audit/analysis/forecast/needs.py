@@ -168,7 +168,9 @@ def join_need(join: Node) -> Need:
     if kind := _JOIN.search(text):
         words += [kind[1], *re.findall("Build(?:Left|Right)", text)[:1]]
         words += ["with a condition"] * ("#" in text[kind.end() :])
-    return Need(" ".join(words) + " null-aware" * text.endswith(", true"))
+    # In any other join a last `true` is the condition.
+    is_null_aware = words[0] == "BroadcastHashJoin" and text.endswith(", true")
+    return Need(" ".join(words) + " null-aware" * is_null_aware)
 
 
 def _items(listed: str) -> list[str]:
