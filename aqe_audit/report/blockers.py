@@ -16,6 +16,7 @@ BlockerKind = Literal[
     "skew-split",
     "join-switch",
     "setting",
+    "rdd",
     "unknown",
 ]
 TimeBasis = Literal["measured", "shared"]

@@ -283,6 +283,8 @@ class Report(Struct, frozen=True, kw_only=True):
     """Those that ran, whether or not they hold a query."""
     logged_blockers: tuple[Blocker, ...] = ()
     """Those that driver logs name. They belong to no query, and are among `blockers` too."""
+    rdd_blockers: tuple[Blocker, ...] = ()
+    """Work that ran outside every query, by its call site. They are among `blockers` too."""
     launch_settings: dict[str, str] = {}
     """Those that load and configure the engine, if aqe-audit started Spark."""
     tuning: Tuning | None = None
