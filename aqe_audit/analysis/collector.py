@@ -11,7 +11,7 @@ from aqe_audit.analysis.plans.facts import Facts
 from aqe_audit.analysis.plans.outline import Outline, PlanStep
 from aqe_audit.analysis.plans.relations import cache_label, cached_plan, table_name
 from aqe_audit.analysis.plans.writes import CACHED
-from aqe_audit.analysis.time.costs import add_times, sum_of
+from aqe_audit.analysis.time.costs import add_times
 from aqe_audit.analysis.time.times import Times, left_over, operator_times
 from aqe_audit.engines import Engine
 from aqe_audit.plan import Capture, Family, Node, Place
@@ -133,12 +133,8 @@ def _without_ids(operator: Operator) -> Hashable:
 
 def _fold(known: Entry, other: Entry) -> Entry:
     """The costlier execution stands for both."""
-    costlier, cheaper = sorted((known, other), key=lambda e: -(e.task_ms or 0) / e.count)
-    return replace(
-        add_times(costlier, cheaper),
-        count=known.count + other.count,
-        task_ms=sum_of(known.task_ms, other.task_ms),
-    )
+    costlier, cheaper = sorted((known, other), key=lambda e: -(e.time_ms or 0) / e.count)
+    return replace(add_times(costlier, cheaper), count=known.count + other.count)
 
 
 def _caches_read(facts: Facts) -> Iterator[Capture]:

@@ -55,8 +55,8 @@ def _closest_outcome(entry: Entry, outcomes: Sequence[Entry]) -> Entry:
 
 
 def change(before: Entry, after: Entry) -> Change:
-    later = _outline(after)
-    partners = Pairing(_outline(before), later).before
+    later = outline_of(after)
+    partners = Pairing(outline_of(before), later).before
     pairs = [(partners[new], new) for new in later.steps if new.counted and new in partners]
     return Change(
         name=after.name,
@@ -101,7 +101,8 @@ def cold_cache_rework(cold: Entry, warm: Entry) -> Finding | None:
     )
 
 
-def _outline(entry: Entry) -> Outline:
+def outline_of(entry: Entry) -> Outline:
+    """Its final plan, as far as a report keeps it."""
     # Two runs number their expressions differently, so equal ids would only mislead.
     rows = [replace(r, detail=_EXPRESSION_ID.sub("#X", r.detail)) for r in entry.plans.final]
     return Outline(unflatten(rows), ENGINES.get(entry.environment.engine or ""))

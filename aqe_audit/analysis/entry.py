@@ -7,9 +7,9 @@ from msgspec.structs import replace
 from aqe_audit.analysis.blockers.collect import find_blockers
 from aqe_audit.analysis.findings.adaptations import adaptations, unexercised
 from aqe_audit.analysis.findings.collect import observe, to_finding
-from aqe_audit.analysis.fingerprint import fingerprints, former_fingerprints, shape_of
+from aqe_audit.analysis.fingerprint import fingerprints, shape_of
 from aqe_audit.analysis.plans.facts import Facts
-from aqe_audit.analysis.plans.outline import Outline, PlanStep
+from aqe_audit.analysis.plans.outline import Outline
 from aqe_audit.analysis.plans.relations import cache_label, leaves, table_name
 from aqe_audit.analysis.plans.targets import read
 from aqe_audit.analysis.rows import flatten
@@ -93,7 +93,6 @@ def _with_plans(entry: Entry, facts: Facts, times: Times) -> Entry:
     return replace(
         entry,
         name=facts.name,
-        former_name=capture.name if capture.name != facts.name else None,
         reads=read(planned),
         writes=facts.writes,
         shape=shape_of(planned),
@@ -107,7 +106,6 @@ def _with_plans(entry: Entry, facts: Facts, times: Times) -> Entry:
         findings=tuple(to_finding(facts, seen, complete) for seen in observations),
         identity=capture.name if capture.named else undated,
         fingerprint=digest,
-        former_fingerprints=former_fingerprints(planned),
         complete=complete,
         tables=tuple(sorted(set(filter(None, tables)))),
         on_spark=dict(sorted(Counter(step.family for step in steps if step.on_spark).items())),
@@ -117,7 +115,6 @@ def _with_plans(entry: Entry, facts: Facts, times: Times) -> Entry:
             sorts=families["sort"],
             tasks=sum(stage.tasks for stage in capture.stages) if capture.stages else None,
         ),
-        task_ms=_spark_task_ms(facts),
         plans=flatten(facts, observations, places, times),
         blockers=blockers,
         storing=storing,
@@ -174,21 +171,6 @@ def _failure(capture: Capture) -> Failure | None:
         stage=next((stage.id for stage in capture.stages if stage.status == "failed"), None),
         finished_stages=tuple(sorted(s.id for s in capture.stages if s.status == "finished")),
     )
-
-
-def _spark_task_ms(facts: Facts) -> int | None:
-    if not any(stage.metrics for stage in facts.capture.stages):
-        return None
-    metrics = {metric for step in facts.final.steps if step.on_spark for metric in _metrics(step)}
-    return sum(s.task_ms for s in facts.capture.stages if not metrics.isdisjoint(s.metrics))
-
-
-def _metrics(step: PlanStep) -> tuple[int, ...]:
-    """A node without metrics, such as a Project, is placed by the nearest one above it."""
-    nearest: PlanStep | None = step
-    while nearest is not None and not nearest.node.metrics:
-        nearest = nearest.parent
-    return nearest.node.metric_ids if nearest else ()
 
 
 def without_verdict(entry: Entry, note: str) -> Entry:

@@ -2,16 +2,11 @@
 
 import hashlib
 import re
-from typing import Literal
 
 from aqe_audit.analysis.plans.outline import Outline, PlanStep, Scope
 from aqe_audit.analysis.plans.pairing import ADDED_FAMILIES
-from aqe_audit.analysis.plans.relations import leaves, output, table_name
-from aqe_audit.engines.former import former_family
+from aqe_audit.analysis.plans.relations import output, table_name
 from aqe_audit.plan import Family
-
-Release = Literal["first", "second"]
-"""An earlier one, whose baselines must still match."""
 
 _FUNCTION = re.compile(r"[\[ ](?:partial_|merge_|finalmerge_)?([a-z_]+)\(")
 _JOIN_TYPE = re.compile(r"\b(Inner|Cross|LeftSemi|LeftAnti|LeftOuter|RightOuter|FullOuter)\b")
@@ -23,21 +18,11 @@ _RUN_NUMBER = re.compile(r"(?:_(?:\d+|(?=[a-f]*\d)[a-f\d]{8,})(?![^\W_])|\d{4,})
 _PHYSICAL = ADDED_FAMILIES | {Family.FILTER, Family.WINDOW_GROUP_LIMIT, Family.REUSE}
 
 
-def fingerprints(plan: Outline, release: Release | None = None) -> tuple[str, str]:
+def fingerprints(plan: Outline) -> tuple[str, str]:
     """Digests of its tables, columns and logical operators: as they are, and with undated names."""
-    main = _describe(plan.main, release)
-    subqueries = {_describe(s, release) for s in plan.scopes[1:] if not _runtime_filter(s)}
+    main = _describe(plan.main)
+    subqueries = {_describe(s) for s in plan.scopes[1:] if not _runtime_filter(s)}
     return _digest(main, subqueries), _digest(_undated(main), set(map(_undated, subqueries)))
-
-
-def former_fingerprints(plan: Outline) -> tuple[str, ...]:
-    """Those that earlier releases gave it, if they read one of its nodes otherwise."""
-    digests: list[str] = []
-    if any(map(former_family, {step.node.name for step in plan.steps})):
-        digests += fingerprints(plan.as_formerly_read(), "first")
-    if any(table_name(leaf) != table_name(leaf, former=True) for leaf in leaves(plan.steps)):
-        digests += fingerprints(plan, "second")
-    return tuple(dict.fromkeys(digests))
 
 
 def shape_of(plan: Outline) -> str:
@@ -49,7 +34,7 @@ def shape_of(plan: Outline) -> str:
         if not step.inputs:
             words.update(_column_word(name) for name, _ in output(step))
         elif step.family not in _PHYSICAL:
-            family, _, arguments = _word(step, None).removesuffix(")").partition("(")
+            family, _, arguments = _word(step).removesuffix(")").partition("(")
             words.update(f"{family}({each})" for each in arguments.split(","))
     return " ".join(sorted({"_".join(word.split()) for word in words} - {""}))
 
@@ -87,27 +72,21 @@ def _runtime_filter(scope: Scope) -> bool:
     )
 
 
-def _describe(scope: Scope, release: Release | None) -> str:
+def _describe(scope: Scope) -> str:
     words: list[str] = []
     for step in scope.steps:
-        if release == "first" and (family := former_family(step.node.name)):
-            word = f"local:({_columns(step)})" if family == Family.LOCAL else family
-        elif step.kind.role in ("operator", "source") and step.family not in _PHYSICAL:
-            word = _word(step, release)
-        else:
-            continue
-        # A partial and a final step are one logical operator.
-        if [word] != words[-1:]:
-            words.append(word)
+        if step.kind.role in ("operator", "source") and step.family not in _PHYSICAL:
+            word = _word(step)
+            # A partial and a final step are one logical operator.
+            if [word] != words[-1:]:
+                words.append(word)
     return " ".join(words)
 
 
-def _word(step: PlanStep, release: Release | None) -> str:
+def _word(step: PlanStep) -> str:
     detail = step.node.detail[:4_000]
     if not step.inputs:
-        return (
-            f"{step.family}:{table_name(step, former=release is not None) or ''}({_columns(step)})"
-        )
+        return f"{step.family}:{table_name(step) or ''}({_columns(step)})"
     if step.family == Family.AGGREGATE:
         # Only the outermost calls: engines move the arguments into projections.
         functions = detail[detail.rfind("[") :]

@@ -9,7 +9,6 @@ from typing import Protocol
 
 from aqe_audit.analysis.fingerprint import alias, undated
 from aqe_audit.plan import Environment
-from aqe_audit.report import Entry
 
 _LINE_OR_PLACE_IN_FILE = re.compile(r"[:.]\d+$")
 # Reading the same tables is enough, and so is half of the same columns and operators.
@@ -52,9 +51,7 @@ class Query:
         """Two queries that share one have the same identity."""
         it = self.first
         other = alias(it.kind, it.name, it.identity, it.fingerprint)
-        # The other side may be a report that an earlier release saved.
-        former = it.former_fingerprints if isinstance(it, Entry) and not self.is_named else ()
-        return {(it.kind, it.stress, each) for each in (it.identity, other, *former)}
+        return {(it.kind, it.stress, each) for each in (it.identity, other)}
 
     @cached_property
     def reads(self) -> set[str]:

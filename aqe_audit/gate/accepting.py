@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from aqe_audit.gate.joins import JOIN_SWITCH, allowance, fallen_for_their_input, made_other_choices
-from aqe_audit.gate.record import Record, families, fault_of, label_of
+from aqe_audit.gate.record import families, fault_of, label_of
 from aqe_audit.report import Blocker, Counts, Entry, Finding, rule_named
+from aqe_audit.report.baseline import Record
 from aqe_audit.wording import counted, listed
 
 _USERS_CODE = ("python-udf", "scala-udf", "expression")
@@ -25,10 +26,6 @@ def compared_with(entry: Entry, now: Record, record: Record) -> Entry:
     by_chance = _fallen_by_chance(entry, now, record)
     extra = allowance(record.joins, now.joins, Counter(record.on_spark)) | by_chance
     allowed = Counter(record.on_spark) + extra
-    if record.native is None:
-        # The first two releases did not count these.
-        rows = (r for r in entry.plans.final if r.without_rows and r.role == "operator")
-        allowed += Counter(row.family for row in rows if not row.native)
     findings = tuple(_with_accepted_findings(entry, now, record, allowed, bool(by_chance)))
     failure = None
     if grown := Counter(now.on_spark) - allowed:
@@ -81,10 +78,8 @@ def _with_accepted_findings(
     )
     for finding in entry.findings:
         rule = rule_named(finding.rule)
-        # The first two releases did not record which wrong result they accepted.
-        fault = None if record.native is None else fault_of(finding)
         is_any_operator = rule.never_native or (rule.is_fallback and rules_differ)
-        budget = spark if is_any_operator else budgets.get((finding.rule, fault))
+        budget = spark if is_any_operator else budgets.get((finding.rule, fault_of(finding)))
         fits = finding.ignored is None and budget is not None and families(finding) <= budget
         if fits and budget is not None:
             budget.subtract(families(finding))
@@ -97,7 +92,7 @@ def _is_refused_chain(finding: Finding) -> bool:
 
 def _added_blockers(entry: Entry, now: Record, record: Record) -> list[Blocker]:
     """Where another is gone, one that the record lacks may only have been renamed."""
-    comparable = record.native is not None and record.environment == now.environment
+    comparable = record.environment == now.environment
     if not comparable or not set(record.blockers) <= set(now.blockers):
         return []
     return [
@@ -128,7 +123,7 @@ def _new_blockers(entry: Entry, record: Record, grown: Counter[str]) -> list[Blo
                 held[index].add(row.family)
     suspects = {index: entry.blockers[index] for index in held}
     unknown = [b for b in suspects.values() if label_of(b) not in record.blockers]
-    if record.native is not None and unknown:
+    if unknown:
         return unknown
     before = record.blockers
     if more := [b for b in suspects.values() if b.operators > before.get(label_of(b), b.operators)]:

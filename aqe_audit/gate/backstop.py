@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from aqe_audit.analysis.matching import Query
 from aqe_audit.gate.partners import Partners
-from aqe_audit.gate.record import Record
 from aqe_audit.report import Entry
+from aqe_audit.report.baseline import Record
 from aqe_audit.wording import counted, listed
 
 

@@ -10,21 +10,14 @@ from msgspec.structs import replace
 
 from aqe_audit.analysis.fingerprint import undated
 from aqe_audit.analysis.matching import queries_of
+from aqe_audit.analysis.migration import upgraded_record
 from aqe_audit.decoding import read_text
 from aqe_audit.errors import AuditError
 from aqe_audit.files import write_atomically
-from aqe_audit.gate.migration import migrated
 from aqe_audit.gate.partners import Partners
-from aqe_audit.gate.record import Record
 from aqe_audit.redaction import SECRETS
-from aqe_audit.report import Entry, Report
-
-BASELINE_SCHEMA = 1
-
-
-class Baseline(Struct, frozen=True):
-    schema: int
-    queries: tuple[Record, ...]
+from aqe_audit.report import SCHEMA, Entry, Report
+from aqe_audit.report.baseline import Baseline, Record
 
 
 class _Header(Struct):
@@ -33,7 +26,7 @@ class _Header(Struct):
 
 def updated(old: Baseline | None, report: Report) -> Baseline:
     """Replace the records of what ran to its end, and keep all others."""
-    partners = Partners(report, migrated(old.queries, report.queries) if old else ())
+    partners = Partners(report, old.queries if old else ())
     fresh = [now for now, e in zip(partners.current, report.queries, strict=True) if _checked(e)]
     ran = {key: query.first for query in queries_of(fresh) for key in query.keys}
     successors = {then: ran.get(min(now.keys, key=str)) for now, then in partners.edited.items()}
@@ -51,7 +44,7 @@ def updated(old: Baseline | None, report: Report) -> Baseline:
                     f"The baseline has {record.name} on an engine, and this run had none.",
                     "Run with the engine, or write another baseline file.",
                 )
-    return Baseline(BASELINE_SCHEMA, _sorted([*kept, *fresh]))
+    return Baseline(SCHEMA, _sorted([*kept, *fresh]))
 
 
 def _checked(entry: Entry) -> bool:
@@ -77,12 +70,14 @@ def load(path: Path) -> Baseline:
     text = read_text(path)
     try:
         schema = msgspec.json.decode(text, type=_Header).schema
-        if schema > BASELINE_SCHEMA:
+        if schema > SCHEMA:
             raise AuditError(
-                f"{path} is a baseline of schema {schema}; this aqe-audit reads {BASELINE_SCHEMA}.",
+                f"{path} is a baseline of schema {schema}; this aqe-audit reads {SCHEMA}.",
                 "Upgrade aqe-audit.",
             )
         stored = msgspec.json.decode(text, type=Baseline)
+        if schema < SCHEMA:
+            stored = Baseline(SCHEMA, tuple(map(upgraded_record, stored.queries)))
         return _with_files(stored, lambda file: relpath(path.parent / file))
     except (msgspec.DecodeError, RecursionError) as error:
         why = "it holds a merge conflict" if "\n=======" in text else error

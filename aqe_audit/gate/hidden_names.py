@@ -7,10 +7,10 @@ from collections.abc import Sequence
 import msgspec
 from msgspec.structs import replace
 
-from aqe_audit.gate.baseline import Baseline
-from aqe_audit.gate.record import Record, record_of
+from aqe_audit.gate.record import record_of
 from aqe_audit.redaction import HIDDEN, SECRETS, with_texts
 from aqe_audit.report import Report
+from aqe_audit.report.baseline import Baseline, Record
 
 
 def with_true_names(baseline: Baseline, report: Report) -> Baseline:

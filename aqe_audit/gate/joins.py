@@ -7,20 +7,11 @@ Spark's operators stays native.
 
 from collections import Counter
 
-from msgspec import Struct
-
 from aqe_audit.plan import Family
 from aqe_audit.report import Entry, PlanRow
+from aqe_audit.report.baseline import Joins
 
 JOIN_SWITCH = "join-switch-fallback"
-
-
-class Joins(Struct, frozen=True, omit_defaults=True):
-    strategies: tuple[str, ...]
-    inputs: dict[str, int] = {}
-    """Sorts and exchanges on Spark that only prepare the input of a join on Spark."""
-    reused: dict[str, int] = {}
-    """Planned operators that the final plan lacks, where it reuses an exchange."""
 
 
 def joins_of(entry: Entry) -> Joins | None:

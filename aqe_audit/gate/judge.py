@@ -7,10 +7,10 @@ from msgspec.structs import replace
 from aqe_audit.analysis.entry import NAME_THE_ENGINE
 from aqe_audit.engines.table import DELTA_LOG
 from aqe_audit.gate import native_time
-from aqe_audit.gate.baseline import Baseline
 from aqe_audit.gate.matching import Matched, match_baseline
 from aqe_audit.gate.policy import Policy
 from aqe_audit.report import Entry, Finding, GateResult, Problem, Report, rule_named
+from aqe_audit.report.baseline import Baseline
 from aqe_audit.wording import counted, listed
 
 _FAILING = {"error": ("error",), "warning": ("error", "warning"), "never": ()}

@@ -7,12 +7,11 @@ from msgspec.structs import replace
 from aqe_audit.analysis.matching import Query
 from aqe_audit.gate.accepting import compared_with, fixed_by
 from aqe_audit.gate.backstop import unmatched_growth
-from aqe_audit.gate.baseline import Baseline
-from aqe_audit.gate.migration import migrated
 from aqe_audit.gate.partners import Partners
 from aqe_audit.gate.record import label_of
 from aqe_audit.plan import Environment
 from aqe_audit.report import Entry, Report
+from aqe_audit.report.baseline import Baseline
 from aqe_audit.wording import listed
 
 
@@ -25,7 +24,7 @@ class Matched:
 
 
 def match_baseline(report: Report, baseline: Baseline) -> Matched:
-    partners = Partners(report, migrated(baseline.queries, report.queries))
+    partners = Partners(report, baseline.queries)
     matched = Matched(list(report.queries))
     accepted = {label for record in partners.records for label in record.blockers}
     builds: list[str] = []

@@ -7,9 +7,11 @@ from pathlib import Path
 
 from aqe_audit.analysis.fingerprint import undated
 from aqe_audit.analysis.matching import Query, match_by_identity, match_edited, queries_of, twins
+from aqe_audit.analysis.migration import completed
 from aqe_audit.gate.accepting import misfit
-from aqe_audit.gate.record import Record, record_of
-from aqe_audit.report import Report
+from aqe_audit.gate.record import record_of
+from aqe_audit.report import SCHEMA, Report
+from aqe_audit.report.baseline import Record
 
 Workload = tuple[str | None, str | None]
 """A file, or an application's name."""
@@ -19,8 +21,10 @@ class Partners:
     """One baseline may serve several workloads, so a query that did not run need not be gone."""
 
     def __init__(self, report: Report, records: Sequence[Record]) -> None:
-        self.records = records
         self.current = [record_of(entry, report.cold_warm) for entry in report.queries]
+        if any(record.schema < SCHEMA for record in records):
+            records = completed(records, list(zip(report.queries, self.current, strict=True)))
+        self.records = records
         self._report = report
         self.earlier, self._later = queries_of(records), queries_of(self.current)
         self._files = {*map(relpath, report.sql_files), *(now.file for now in self.current)}

@@ -30,7 +30,7 @@ class Ignore(Struct, frozen=True, kw_only=True):
         return (
             self.rule in (None, finding.rule)
             and (self.source is None or (self.source, "query") == (entry.source, entry.kind))
-            and _any_matches(self.query, _names_of(entry))
+            and _any_matches(self.query, (entry.name, entry.identity))
             and _any_matches(self.operator, (name.partition("(")[0] for name in operators if name))
             and _any_matches(self.table, tables)
         )
@@ -49,21 +49,6 @@ class Policy(Struct, frozen=True, kw_only=True):
     """Plain Spark was asked for, so `unchecked` queries can pass."""
     severity: dict[str, Severity] = {}
     ignores: tuple[Ignore, ...] = ()
-
-
-def _names_of(entry: Entry) -> list[str]:
-    """A job's action is also known without its line, and by the JVM's name for it."""
-    if entry.identity == entry.name:
-        return [entry.name]
-    former = entry.former_name or entry.name
-    action = former.removeprefix("schema inference for ").partition(" at ")[0]
-    return [
-        entry.name,
-        former,
-        entry.identity,
-        action,
-        *(["showString"] if action == "show" else []),
-    ]
 
 
 def _any_matches(pattern: str | None, names: Iterable[str]) -> bool:

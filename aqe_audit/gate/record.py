@@ -2,61 +2,13 @@
 
 from collections import Counter
 from os.path import relpath
-from typing import Literal
 
 import msgspec
-from msgspec import Struct
 
 from aqe_audit.analysis.fingerprint import undated
-from aqe_audit.gate.joins import Joins, joins_of
-from aqe_audit.plan import Environment, Phase, Stress
+from aqe_audit.gate.joins import joins_of
 from aqe_audit.report import WRITE, Blocker, Entry, Finding, Operator, rule_named
-
-
-class AcceptedFinding(Struct, frozen=True, omit_defaults=True):
-    """One accepted finding, with its operators by family."""
-
-    rule: str
-    operators: dict[str, int]
-    fault: str | None = None
-    """Of a wrong result or a failure of the engine: what differed, and its cause."""
-
-
-class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """One entry as it was accepted. It holds no ids, lines or times, so that diffs stay small."""
-
-    identity: str
-    name: str
-    kind: Literal["query", "cache"] = "query"
-    stress: Stress | None = None
-    phase: Phase | None = None
-    """Only from --cold-warm: otherwise the phase depends on the order of the queries."""
-    fingerprint: str
-    environment: Environment
-    has_reference: bool = True
-    on_spark: dict[str, int]
-    fallen: int
-    findings: tuple[AcceptedFinding, ...]
-    joins: Joins | None = None
-    native: int | None = None
-    """Null in a record of the first two releases, which lacks all that follows too."""
-    blockers: dict[str, int] = {}
-    """With the number of operators that each kept on Spark."""
-    has_reasons: bool = False
-    """Whether the engine's reasons were known. Without them, some blockers go unseen."""
-    file: str | None = None
-    """The SQL file, job or plan text that holds it."""
-    application: str | None = None
-    """Or else the name of the application that ran it."""
-    reads: tuple[str, ...] = ()
-    writes: str | None = None
-    shape: str = ""
-    removed: bool = False
-    """Its workload no longer had it at the last update. Only its own identity finds it."""
-
-    @property
-    def workload(self) -> tuple[str | None, str | None]:
-        return self.file, self.application
+from aqe_audit.report.baseline import AcceptedFinding, Record
 
 
 def families(finding: Finding) -> Counter[str]:
@@ -102,8 +54,7 @@ def record_of(entry: Entry, cold_warm: bool) -> Record:
         fallen=fallen,
         findings=tuple(sorted(accepted, key=msgspec.json.encode)),
         joins=joins_of(entry),
-        # An entry of a report that those releases saved gives a record like theirs.
-        native=entry.coverage.final.native if workload else None,
+        native=entry.coverage.final.native,
         blockers={label_of(b): b.operators for b in sorted(entry.blockers, key=label_of)},
         has_reasons=any(blocker.reason for blocker in entry.blockers),
         file=relpath(workload) if workload and not entry.application else None,
@@ -111,4 +62,5 @@ def record_of(entry: Entry, cold_warm: bool) -> Record:
         reads=tuple(map(undated, entry.reads)),
         writes=entry.writes and undated(entry.writes),
         shape=entry.shape,
+        schema=entry.schema,
     )

@@ -101,7 +101,6 @@ def _unchecked(entry: Entry, note: str, engine: str | None) -> Entry:
         entry,
         environment=replace(entry.environment, engine=engine),
         findings=tuple(each for each in entry.findings if not RULES[each.rule].never_native),
-        task_ms=None,
         blockers=_of_entire_query(entry) if engine else (),
         plans=Plans(final=tuple(replace(row, blockers=()) for row in entry.plans.final)),
     )

@@ -10,7 +10,8 @@ from aqe_audit.report.blockers import Blocker, Recommendation, Remedy, TimeBasis
 from aqe_audit.report.forecast import Forecast, Outlook
 from aqe_audit.report.tuning import Tuning
 
-SCHEMA = 1
+SCHEMA = 2
+"""The version of reports and baselines. analysis/migration.py reads earlier ones."""
 WRITE = "write"
 """The family of a write among a finding's operators. It is in no count and no baseline."""
 
@@ -158,8 +159,6 @@ class Entry(Struct, frozen=True, kw_only=True):
     """The name that its author gave it; without one, its fingerprint with undated table names."""
     fingerprint: str = ""
     """A digest of its tables, columns and logical operators."""
-    former_fingerprints: tuple[str, ...] = ()
-    """What older baselines know it by, if one of its nodes was classified otherwise then."""
     complete: bool = True
     """False if it failed or its plan is unfinished or cut."""
     tables: tuple[str, ...] = ()
@@ -173,8 +172,6 @@ class Entry(Struct, frozen=True, kw_only=True):
     failure: Failure | None = None
     count: int = 1
     """How many executions with this same outcome it stands for."""
-    task_ms: int | None = None
-    """Task time of the stages that hold its Spark operators, over all those executions."""
     application: str | None = None
     execution_id: int | None = None
     plans: Plans = Plans()
@@ -217,8 +214,8 @@ class Entry(Struct, frozen=True, kw_only=True):
     """The table or folder that it writes."""
     shape: str = ""
     """Its logical operators and the columns that it reads, by which an edited query is known."""
-    former_name: str | None = None
-    """What earlier releases called it. An ignore matches that too."""
+    schema: int = SCHEMA
+    """That of the report that first held it. An entry of an earlier one may lack figures."""
 
 
 class Problem(Struct, frozen=True):
@@ -227,16 +224,6 @@ class Problem(Struct, frozen=True):
     message: str
     next_step: str = ""
     fatal: bool = False
-
-
-class Hotspot(Struct, frozen=True, kw_only=True):
-    """The findings of one rule on one cached table, over all event logs."""
-
-    rule: str
-    table: str | None
-    queries: int
-    executions: int
-    task_ms: int
 
 
 class GateResult(Struct, frozen=True, kw_only=True):
@@ -255,7 +242,7 @@ class GateResult(Struct, frozen=True, kw_only=True):
 
 
 class Report(Struct, frozen=True, kw_only=True):
-    """An aqe-audit report. Keys are only ever added."""
+    """An aqe-audit report. Within one schema, keys are only added."""
 
     schema: int = SCHEMA
     passed: bool = False
@@ -273,8 +260,6 @@ class Report(Struct, frozen=True, kw_only=True):
     notes: tuple[str, ...] = ()
     applications: int = 0
     """How many applications' event logs were read."""
-    hotspots: tuple[Hotspot, ...] = ()
-    """The costliest first."""
     cold_warm: bool = False
     """Whether queries that read a cache were run in both phases."""
     recommendation: Recommendation | None = None

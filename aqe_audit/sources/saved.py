@@ -4,6 +4,7 @@ import re
 
 import msgspec
 
+from aqe_audit.analysis.migration import upgraded_report
 from aqe_audit.errors import AuditError
 from aqe_audit.report.model import SCHEMA, Report
 from aqe_audit.sources.faults import RefusedError
@@ -47,7 +48,8 @@ def read_report(text: str, source: str) -> Report:
                 "Upgrade aqe-audit.",
             )
         msgspec.json.decode(text, type=_Required)
-        return msgspec.json.decode(text, type=Report)
+        report = msgspec.json.decode(text, type=Report)
+        return upgraded_report(report, text) if schema < SCHEMA else report
     except (msgspec.DecodeError, RecursionError) as error:
         raise AuditError(
             f"{source} is not a complete aqe-audit report: {error}.",

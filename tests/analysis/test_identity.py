@@ -39,7 +39,7 @@ def test_repeats_from_a_log_fold_into_one_entry():
     stages = (Stage(id=1, task_ms=10, metrics={1: 1}),)
     for number in range(50):
         collector.add(capture(plan, plan, execution_id=number, stages=stages))
-    assert [(e.count, e.task_ms) for e in collector.entries()] == [(50, 500)]
+    assert [(e.count, e.time_ms) for e in collector.entries()] == [(50, 500)]
 
 
 def test_a_cache_is_listed_once_after_the_queries_with_its_own_verdict():
@@ -63,15 +63,13 @@ def test_an_unnamed_cache_is_called_after_what_it_holds():
     assert collector.entries()[1].name == "cache:db.a(a, v)"
 
 
-def test_findings_are_ranked_and_grouped_by_task_time():
-    costs = [("small", "t", 5), ("large", "u", 900), ("medium", "t", 50)]
-    entries = (replace(group_by(name=name, table=table), task_ms=ms) for name, table, ms in costs)
-    ranked = rank(report(*entries))
-    assert [e.name for e in ranked.queries] == ["large", "medium", "small"]
-    assert [(h.table, h.queries, h.task_ms) for h in ranked.hotspots] == [
-        ("u", 1, 900),
-        ("t", 2, 55),
-    ]
+def test_queries_are_ranked_by_their_task_time_on_spark():
+    costs = [("small", 1_000, 995), ("large", 900, 0), ("medium", 50, 0)]
+    entries = (
+        replace(group_by(name=name), time_ms=ms, native_time_ms=native)
+        for name, ms, native in costs
+    )
+    assert [e.name for e in rank(report(*entries)).queries] == ["large", "medium", "small"]
 
 
 @pytest.mark.parametrize(

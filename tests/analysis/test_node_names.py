@@ -85,8 +85,6 @@ def test_the_subquery_that_projects_a_broadcast_is_no_operator():
     )
     result = audited(n("CometNativeScan parquet db.t|[k#1]", pruning), None)
     assert (result.verdict, result.coverage.final.native) == ("native", 3)
-    # What the first release wrote into baselines for this plan.
-    assert "0da85d04bc37" in result.former_fingerprints
 
 
 @pytest.mark.parametrize(

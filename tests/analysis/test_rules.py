@@ -1,7 +1,7 @@
 import pytest
 
 from aqe_audit.analysis import audit_capture
-from aqe_audit.plan import Capture, Environment, Metric, Stage
+from aqe_audit.plan import Capture, Environment, Stage
 from tests.plans import COMET, cache, capture, chain, changes, entry, group_by, n, rules, scan
 
 A, B = scan("a", "a#1"), scan("b", "b#2")
@@ -210,15 +210,6 @@ def test_remedies_follow_the_engines_version():
         "sparkToColumnar.enabled",
         "sparkToColumnar.supportedOperatorList",
     ]
-
-
-def test_task_time_is_that_of_the_stages_with_spark_operators():
-    final = n("WholeStageCodegen (1)|", n("Project", A), metrics=(Metric(5),))
-    stages = (
-        Stage(id=1, task_ms=70, metrics={5: 1}),
-        Stage(id=2, task_ms=900, metrics={6: 1}),
-    )
-    assert entry(n("CometProject", A), final, stages=stages).task_ms == 70
 
 
 def test_a_reason_is_one_line():

@@ -8,7 +8,6 @@ from aqe_audit.plan import Capture, Environment, Node
 from aqe_audit.report import (
     Failure,
     GateResult,
-    Hotspot,
     Problem,
     Recommendation,
     Remedy,
@@ -195,9 +194,9 @@ def proven():
 
 def everything():
     entries = (
-        replace(native(), count=40, task_ms=0),
-        replace(proven().queries[0], phase="cold", count=3, task_ms=754_000),
-        replace(regressed(baselined=True), phase="warm", task_ms=9_000),
+        replace(native(), count=40, time_ms=0),
+        replace(proven().queries[0], phase="cold", count=3, time_ms=754_000),
+        replace(regressed(baselined=True), phase="warm", time_ms=9_000),
         replace(regressed("orders"), stress="skew-split", provoked=True),
         without_reference(),
         swapped(),
@@ -213,9 +212,6 @@ def everything():
         gate_notes=("The baseline was written with Comet 0.9.0.",),
         problems=incomplete().problems,
         recommendation=proven().recommendation,
-        hotspots=(
-            Hotspot(rule="replan-fallback", table="sales", queries=1, executions=3, task_ms=900),
-        ),
         cold_warm=True,
     )
 

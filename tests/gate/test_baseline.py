@@ -137,7 +137,7 @@ def test_a_stored_baseline_of_schema_1_opens_however_it_was_saved(tmp_path, enco
         ('{"schema": 1, "queries": [{"name": "x"', "damaged"),
         ('{"schema": 1, "queries": [{"name": "x"}]}', "not a baseline"),
         ("<<<<<<< a\n{}\n=======\n{}\n>>>>>>> b", "merge conflict"),
-        ('{"schema": 2, "whatever": 1}', "Upgrade"),
+        ('{"schema": 3, "whatever": 1}', "Upgrade"),
     ],
 )
 def test_a_damaged_or_newer_baseline_is_refused(tmp_path, text, message):

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from aqe_audit.engines import Engine, Kind, kind_of
-from aqe_audit.engines.former import former_family
 from aqe_audit.engines.spark import WITHOUT_ROWS
 from aqe_audit.plan import ADAPTIVE, Family, Node
 
@@ -103,14 +102,11 @@ def _subquery_id(node: Node) -> str | None:
 class Outline:
     """One plan. With `initial`, adaptive nodes are read as they were first planned."""
 
-    def __init__(
-        self, root: Node, engine: Engine | None, *, initial: bool = False, former: bool = False
-    ) -> None:
+    def __init__(self, root: Node, engine: Engine | None, *, initial: bool = False) -> None:
         self.engine = engine
         self.steps: list[PlanStep] = []
         self.scopes = [Scope(None)]
         self._initial = initial
-        self._former = former
         self._subqueries: set[str] = set()
         self._unseen: set[str | Node] = set()
         self._root = root
@@ -124,17 +120,6 @@ class Outline:
     def unseen_subqueries(self) -> int:
         """The number of subqueries whose final plan the source doesn't show."""
         return len(self._unseen - self._subqueries)
-
-    def as_formerly_read(self) -> Outline:
-        """The first release took one kind of subquery for an operator of the query around it."""
-        tops = [scope.steps[0].node for scope in self.scopes[1:]]
-        unchanged = [top for top in tops if not former_family(top.name)]
-        if len(unchanged) == len(tops):
-            return self
-        outline = Outline(self._root, self.engine, initial=self._initial, former=True)
-        for top in unchanged:
-            outline.add(top)
-        return outline
 
     def add_without_rows(self, planned: Iterable[Node]) -> list[PlanStep]:
         """Take in trees that were planned and never ran, as if they were one more subquery."""
@@ -156,8 +141,6 @@ class Outline:
 
     def _place(self, node: Node, parent: PlanStep | None) -> PlanStep | None:
         kind = kind_of(node, self.engine)
-        if self._former and kind.family == Family.SUBQUERY and (family := former_family(node.name)):
-            kind = Kind("operator", family, kind.spark_name)
         scope, consumer, shadow = self.main, None, False
         if parent is not None:
             scope, shadow = parent.scope, parent.shadow or parent.family == Family.REUSE

@@ -35,11 +35,8 @@ def output(leaf: PlanStep) -> list[tuple[str, str]]:
     return _COLUMN.findall(found[1]) if found else []
 
 
-def table_name(leaf: PlanStep, *, former: bool = False) -> str | None:
-    """The name of a catalog table or a named cache. Paths are no names: they hold dates.
-
-    The first two releases, which `former` stands for, read only the node's name.
-    """
+def table_name(leaf: PlanStep) -> str | None:
+    """The name of a catalog table or a named cache. Paths are no names: they hold dates."""
     if leaf.family == Family.CACHE:
         found = _CACHE_NAME.search(leaf.node.name) or _CACHE_NAME.search(leaf.node.detail[:400])
         name = found[1] if found else ""
@@ -48,7 +45,7 @@ def table_name(leaf: PlanStep, *, former: bool = False) -> str | None:
         name = found[1] if found else ""
     elif leaf.family != Family.SCAN:
         return None
-    elif not former and (found := _DESCRIBED_TABLE.search(leaf.node.detail, 0, 20_000)):
+    elif found := _DESCRIBED_TABLE.search(leaf.node.detail, 0, 20_000):
         name = found[found.lastindex or 0]
     else:
         words = [word for word in leaf.node.name.split()[1:] if not word.startswith("[")]

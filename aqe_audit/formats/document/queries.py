@@ -231,7 +231,7 @@ def _work(entry: Entry) -> str:
 def _task_time(entry: Entry) -> str:
     """`1,386 ms, 12% native`."""
     if not entry.time_ms:
-        return f"{times.duration(entry.task_ms)} with work on Spark" if entry.task_ms else ""
+        return ""
     native = entry.native_time_ms
     share = "" if native is None else f", {times.percent(native / entry.time_ms)} native"
     return times.duration(entry.time_ms) + share

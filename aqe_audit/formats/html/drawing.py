@@ -102,7 +102,7 @@ class Drawing:
             badge(symbol, item.status, look),
         )
         body = tag("div", self.draw(item.parts), class_="body")
-        ms = (entry.time_ms or entry.task_ms or 0) if entry else None
+        ms = (entry.time_ms or 0) if entry else None
         return tag("details", title, body, class_="entry", data_ms=ms, open=is_open)
 
 
