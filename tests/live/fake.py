@@ -78,7 +78,7 @@ class FakeSession:
     def __init__(self, spark="3.5", settings=None, plans=join_on_a_cache, ran=None):
         self.build = build(Path("build"))
         self.scratch, self.log = Path("/scratch"), Path("spark.log")
-        self.settings = {"spark.sql.warehouse.dir": "/scratch/warehouse", **(settings or {})}
+        self.settings = {"spark.sql.warehouse.dir": "file:/scratch/warehouse", **(settings or {})}
         self.initial_settings = self.settings
         self.ran = [] if ran is None else ran
         """`(request, sql)` for this session and all that were started from it."""

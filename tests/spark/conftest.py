@@ -32,7 +32,7 @@ def checked_program(folder):
     """Afterwards no JVM and no stray file may be left."""
     yield (started := Program(folder))
     assert started.processes() == []
-    strays = {"spark-warehouse", "metastore_db", "derby.log", "artifacts"}
+    strays = {"metastore_db", "derby.log", "artifacts"}
     assert strays.isdisjoint(file.name for file in folder.iterdir())
     assert list(started.temporary.iterdir()) == []
 

@@ -138,8 +138,6 @@ def files(folder):
     return {
         str(path.relative_to(folder)): path.is_dir() or path.name == "derby.log" or path.read_text()
         for path in left
-        # That of `run` is temporary.
-        if path.name != "spark-warehouse"
     }
 
 

@@ -66,7 +66,7 @@ def _command(job: JobSession) -> Command:
     build, scratch = job.build, job.scratch
     # Plain Python reads these from the environment, where spark-submit would put them.
     connect = {CONNECT_VARIABLES[k]: v for k, v in build.settings.items() if k in CONNECT_VARIABLES}
-    ours = merge(launch.temporary_catalog(build, scratch), launch.ivy(build, scratch))
+    ours = launch.ivy(build, scratch)
     build = dataclasses.replace(build, settings=merge(ours, launch.without_connect(build.settings)))
     variables = variables_for(build, scratch, is_job=True) | connect
     words = [build.python, str(WORKER), "job", str(job.log), str(job.path), *job.arguments]

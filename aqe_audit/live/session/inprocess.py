@@ -14,7 +14,7 @@ from aqe_audit.engines import engine_from_settings
 from aqe_audit.errors import AuditError
 from aqe_audit.live.builds import resolve
 from aqe_audit.live.options import Options, silent
-from aqe_audit.live.session import captures, checks, launch
+from aqe_audit.live.session import captures, checks, launch, warehouse
 from aqe_audit.live.session.query import Query, SparkError
 from aqe_audit.live.worker import embedded
 from aqe_audit.live.worker.driver import Driver
@@ -55,7 +55,7 @@ def start_session(options: Options, scratch: Path) -> Any:
     with patch.dict(os.environ, launch.environment(build, settings, scratch)):
         spark, described = embedded.start(listener)
     check = checks.EngineCheck(build.engine, build.spark.version, described.native_error)
-    if why := check.at_start(described.settings):
+    if why := warehouse.misuse(described.settings, scratch) or check.at_start(described.settings):
         spark.stop()
         raise why
     return spark

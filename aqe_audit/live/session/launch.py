@@ -14,8 +14,9 @@ from aqe_audit.live.builds import Build
 from aqe_audit.live.builds.agent import hook_jar
 from aqe_audit.live.builds.cache import cache_folder
 from aqe_audit.live.builds.maven import ivy_settings
-from aqe_audit.live.builds.properties import CONNECT_VARIABLES, conf_folder, merge
+from aqe_audit.live.builds.properties import CONNECT_VARIABLES, merge
 from aqe_audit.live.builds.python import WORKERS_PYTHON, py_files_path
+from aqe_audit.live.session import warehouse
 
 _LOOPBACK = "127.0.0.1"
 # None of these affects planning.
@@ -26,8 +27,6 @@ LOCAL_ONLY = {
     "spark.ui.enabled": "false",
 }
 DEFAULT_MASTER = "local[*]"
-_METASTORE = "javax.jdo.option.ConnectionURL"
-_HIVE_FOLDERS = ("HADOOP_CONF_DIR", "HIVE_CONF_DIR", "YARN_CONF_DIR")
 
 
 def master(build: Build) -> str:
@@ -56,35 +55,13 @@ def spark_settings(build: Build, scratch: Path, speed_ups: Sequence[str] = ()) -
         "spark.master": DEFAULT_MASTER,
         "spark.ui.showConsoleProgress": "false",
         "spark.driver.extraJavaOptions": java_options([*own_files, *speed_ups]),
-        **temporary_catalog(build, scratch),
+        **warehouse.temporary(build.settings, scratch, master(build).startswith("local")),
     }
     return merge(ours, ivy(build, scratch), engine_settings(build), without_connect(build.settings))
 
 
 def without_connect(settings: Mapping[str, str]) -> dict[str, str]:
     return {key: value for key, value in settings.items() if key not in CONNECT_VARIABLES}
-
-
-def temporary_catalog(build: Build, scratch: Path) -> dict[str, str]:
-    """A warehouse and a Hive metastore that end with the run, unless the user has one."""
-    if Path("metastore_db").exists():
-        return {}
-    settings = {"spark.sql.warehouse.dir": str(scratch / "warehouse")}
-    folders = [conf_folder(build.spark.home), *map(os.environ.get, _HIVE_FOLDERS)]
-    folders += build.settings.get("spark.driver.extraClassPath", "").split(os.pathsep)
-    files = (Path(folder, "hive-site.xml") for folder in folders if folder)
-    named = [*build.settings, *(f.read_text("utf-8", "replace") for f in files if f.is_file())]
-    if not any(_METASTORE in text for text in named):
-        url = f"jdbc:derby:;databaseName={scratch / 'metastore_db'};create=true"
-        settings[f"spark.hadoop.{_METASTORE}"] = url
-    return settings
-
-
-def temporary_tables(scratch: Path) -> list[str]:
-    warehouse = scratch / "warehouse"
-    folders = [*warehouse.glob("*/"), *warehouse.glob("*.db/*/")]
-    names = (str(each.relative_to(warehouse)) for each in folders if each.suffix != ".db")
-    return sorted(name.replace(".db/", ".") for name in names)
 
 
 def ivy(build: Build, scratch: Path) -> dict[str, str]:

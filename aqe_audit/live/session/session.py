@@ -13,7 +13,7 @@ from aqe_audit.errors import AuditError
 from aqe_audit.live.builds import Build
 from aqe_audit.live.builds.listed_settings import listed_settings
 from aqe_audit.live.builds.properties import merge
-from aqe_audit.live.session import captures, checks, launch, plain, startup
+from aqe_audit.live.session import captures, checks, launch, plain, startup, warehouse
 from aqe_audit.live.session.process import WorkerLostError, WorkerProcess
 from aqe_audit.live.session.query import Query, SparkError
 from aqe_audit.live.worker.protocol import (
@@ -82,7 +82,7 @@ class Session:
 
     def __exit__(self, kind: type[BaseException] | None, *rest: object) -> None:
         with self.clean_up:
-            self.temporary_tables = launch.temporary_tables(self.scratch)
+            self.temporary_tables = warehouse.tables(self.scratch)
             if kind is not KeyboardInterrupt:
                 self.stop()
 
@@ -254,6 +254,9 @@ class Session:
         return answer.result
 
     def _statement(self, task: Task) -> Run:
+        refusal = warehouse.misuse(self.settings, self.scratch)
+        if refusal and warehouse.may_create(self.parse(task.sql)):
+            raise refusal
         run = self.driver.execute(task)
         self._learn(self.driver.settings())
         return run._replace(error=self._message(run))
@@ -283,6 +286,8 @@ class Session:
         settings = launch.spark_settings(build, self.scratch, self._java_options)
         variables = launch.environment(build, launch.on_loopback(build, settings), self.scratch)
         self._serve(variables | startup.library_path(build))
+        if refusal := warehouse.misuse(self.settings, self.scratch):
+            raise refusal
         if why := self.engine_check.at_start(self.settings):
             raise AuditError(why.cause, f"{why.next_step} Spark's log is {self.log}")
 

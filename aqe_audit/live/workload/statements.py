@@ -107,10 +107,12 @@ def with_side_effect(kind: Kind) -> Kind:
 
 def has_temporary_catalog(settings: Mapping[str, str], scratch: str) -> bool:
     """Whether the catalog and the warehouse are deleted with the session's scratch folder."""
+    warehouse = settings.get("spark.sql.warehouse.dir", "")
     return (
-        settings.get("spark.sql.catalogImplementation") != "hive"
+        settings.get("spark.sql.catalogImplementation", "").strip() != "hive"
         and not any(key.startswith("spark.sql.catalog.") for key in settings)
-        and scratch in settings.get("spark.sql.warehouse.dir", "")
+        and warehouse.startswith("file:")
+        and scratch in warehouse
     )
 
 
