@@ -1,5 +1,8 @@
 """The one exception that the command line turns into a message and exit code 2."""
 
+INTERRUPTED = "Interrupted."
+"""The cause that a report gives for Ctrl-C or SIGTERM."""
+
 
 class AuditError(Exception):
     """Could not audit. The message names the cause, then the next step."""

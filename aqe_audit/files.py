@@ -1,6 +1,7 @@
 """Write a file completely or not at all, and never over an input."""
 
 import os
+import re
 import shutil
 import stat
 from collections.abc import Hashable, Iterable, Iterator, Sequence
@@ -50,12 +51,17 @@ def locked(path: Path) -> Iterator[None]:
         raise AuditError(f"Cannot write {path}: {error.strerror}.", "Check the path.") from error
 
 
+def is_stream(path: Path) -> bool:
+    """Whether it is added to, and not replaced: a pipe, a device, or a file that is held open."""
+    is_descriptor = re.fullmatch(r"/dev/(stdout|stderr|fd/\d+)|/proc/self/fd/\d+", str(path))
+    return bool(is_descriptor) or (path.exists() and not path.is_file())
+
+
 def write_atomically(path: Path, text: str | Iterable[str]) -> None:
     data = (piece.encode(errors="replace") for piece in ([text] if isinstance(text, str) else text))
     try:
-        if path.exists() and not path.is_file():
-            # A pipe or a device cannot be replaced.
-            with path.open("wb") as file:
+        if is_stream(path):
+            with path.open("ab") as file:
                 file.writelines(data)
         else:
             _replace(path.resolve(), data)

@@ -39,7 +39,7 @@ Flags = Mapping[str, Any]
 
 def run(flags: Flags) -> int:
     settings = settings_from(flags)
-    gate = Gate(settings, flags)
+    gate = (_gate if is_job(settings.workloads) else Gate)(settings, flags)
     inline: list[Ignore] = []
     if settings.repeats:
         say("Queries will run more than once, so any UDFs in them will be called again.")
@@ -63,7 +63,7 @@ def run(flags: Flags) -> int:
 
 def execute(command: Sequence[str], flags: Flags) -> int:
     settings = settings_from(flags)
-    gate = Gate(settings, flags)
+    gate = _gate(settings, {**flags, "paths": [*filter(os.path.isfile, command)]})
     try:
         # No spinner: the command prints to the same stream.
         report = audit_command(command, settings, say)
@@ -80,7 +80,7 @@ def tune(command: Sequence[str], flags: Flags) -> int:
         )
     settings = settings_from(flags)
     # It is no gate, so the settings file's gate and its report files are not for it.
-    gate = Gate(
+    gate = _gate(
         Settings(format=flags["format"], fail_on="never", allow_incomplete=True),
         {**flags, "paths": [*filter(os.path.isfile, command), *inputs_of(settings, flags)]},
     )
@@ -95,7 +95,7 @@ def demo(flags: Flags) -> int:
     settings = Settings(spark=shipped.SPARK).overridden(flags)
     if (settings.spark or "").startswith(shipped.SPARK) and not (settings.engine or settings.jar):
         settings = replace(settings, engine=shipped.ENGINE)
-    gate = Gate(settings, flags)
+    gate = _gate(settings, flags)
     try:
         report = _run_statements(_demo_statements(), settings, startup.for_demo)
     except NoBuildForPlatformError as error:
@@ -115,6 +115,7 @@ def demo(flags: Flags) -> int:
 def matrix(workload: str, names: Sequence[str], flags: Flags) -> int:
     settings = replace(settings_from(flags), workloads=(workload,))
     outputs = Outputs(flags["format"], flags["verbose"], inputs=inputs_of(settings, flags))
+    outputs.replace_only_own_files()
     targets = {name: _for_target(name, settings) for name in names or settings.targets}
     if len(targets) < 2:
         raise AuditError("A matrix needs two targets.", "For example: 3.5/comet 4.1/comet")
@@ -141,6 +142,12 @@ def prepare(flags: Flags) -> None:
     if note:
         say(note)
     show(f"{build} is ready, in {cache_folder()}")
+
+
+def _gate(settings: Settings, flags: Flags) -> Gate:
+    gate = Gate(settings, flags)
+    gate.outputs.replace_only_own_files()
+    return gate
 
 
 def _demo_statements() -> list[Statement]:

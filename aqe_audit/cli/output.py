@@ -10,8 +10,8 @@ from pathlib import Path
 import click
 
 from aqe_audit.errors import AuditError
-from aqe_audit.files import refuse_overwriting, write_atomically
-from aqe_audit.formats import ALL_FORMATS, json, report_renderer
+from aqe_audit.files import is_stream, refuse_overwriting, write_atomically
+from aqe_audit.formats import ALL_FORMATS, authorship, json, report_renderer
 from aqe_audit.formats.phrases import plain, without_commands
 from aqe_audit.gate.policy import suggestion
 from aqe_audit.live.options import Progress
@@ -36,6 +36,7 @@ class Outputs:
         inputs: Iterable[str] = (),
     ) -> None:
         self._verbose, self._top = verbose, top
+        self._only_own_files = False
         self._files: list[tuple[str, Path]] = []
         printed = []
         for spec in specs:
@@ -59,6 +60,12 @@ class Outputs:
         self.files = [(f"--format {name}", path) for name, path in self._files]
         refuse_overwriting(self.files, inputs)
 
+    def replace_only_own_files(self) -> None:
+        """For a command that runs the user's code, which may read or write any file."""
+        self._only_own_files = True
+        for name, path in self._files:
+            _refuse_users_file(name, path)
+
     def write(self, result: Result) -> None:
         """An output that cannot be written doesn't lose the others."""
         result = SECRETS.hide_all(result)
@@ -71,6 +78,9 @@ class Outputs:
                         # As UTF-8, whatever the locale.
                         show(piece.encode(errors="replace"), newline=False)
                 else:
+                    if self._only_own_files:
+                        # The workload may have written the file in the meantime.
+                        _refuse_users_file(name, path)
                     write_atomically(path, pieces)
             except AuditError as error:
                 errors.append(error)
@@ -91,7 +101,21 @@ class Outputs:
             verbose=self._verbose,
             top=self._top,
         )
-        return [text]
+        return (
+            [text] if on_terminal or authorship.is_report(text) else [text, authorship.TEXT_ENDING]
+        )
+
+
+def _refuse_users_file(name: str, path: Path) -> None:
+    try:
+        is_free = not path.exists() or is_stream(path) or authorship.may_replace(path)
+    except OSError as error:
+        raise AuditError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from error
+    if not is_free:
+        raise AuditError(
+            f"--format {name} would replace {path}, which may hold your own data or changes.",
+            "Choose another file to write to, or delete that one if you don't need it.",
+        )
 
 
 def _wants_colour() -> bool:

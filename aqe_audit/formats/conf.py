@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import javaproperties
 
-from aqe_audit.errors import AuditError
+from aqe_audit.errors import INTERRUPTED, AuditError
+from aqe_audit.formats.authorship import signed
 from aqe_audit.redaction import HIDDEN
 from aqe_audit.report import Report
 
@@ -20,10 +21,17 @@ def render(report: object) -> str:
             "--format conf has nothing to write: no query ran on an engine that aqe-audit loaded.",
             "It needs run, exec or tune, with an engine.",
         )
+    if any(report.tuning or problem.message == INTERRUPTED for problem in report.problems):
+        raise AuditError(
+            "--format conf wrote nothing, because the run did not finish.",
+            "An earlier file is as it was. Let the run finish to get its settings.",
+        )
     if report.tuning and not report.tuning.engine_helps:
-        return "# aqe-audit tune did not find the engine faster than plain Spark: no settings.\n"
+        return signed(
+            "# aqe-audit tune did not find the engine faster than plain Spark: no settings.\n"
+        )
     lines = [*_comments(_HEADING), *_properties(report.launch_settings), "", *_advice(report)]
-    return "\n".join(lines).rstrip() + "\n"
+    return signed("\n".join(lines).rstrip() + "\n")
 
 
 def _ran_on_engine(report: Report) -> bool:

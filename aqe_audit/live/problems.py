@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from aqe_audit.errors import AuditError
+from aqe_audit.errors import INTERRUPTED, AuditError
 from aqe_audit.report import Problem
 
 
@@ -35,5 +35,5 @@ class Problems:
             )
             self.add(AuditError(f"Unexpected {type(error).__name__} at {where}: {error}", step))
         except KeyboardInterrupt:
-            self.add(AuditError("Interrupted.", "The report holds what had finished."))
+            self.add(AuditError(INTERRUPTED, "The report holds what had finished."))
             self.interrupted = True

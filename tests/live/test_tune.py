@@ -9,6 +9,7 @@ import pytest
 
 from aqe_audit.engines.settings import Setting
 from aqe_audit.formats import conf
+from aqe_audit.formats.authorship import signed
 from aqe_audit.live import tune as tuning
 from aqe_audit.report import Recommendation
 from tests.live.builds import comet_jar
@@ -119,9 +120,9 @@ def test_an_engine_that_is_only_faster_when_it_goes_wrong_is_not_recommended(tun
 )
 def test_a_command_that_fails_is_exit_2_and_leaves_an_earlier_file_alone(tune, name, said):
     set_up(name, 1, then="exit 3")
-    Path("comet.conf").write_text("earlier")
+    Path("comet.conf").write_text(earlier := signed("spark.earlier=1\n"))
     done = tune("--repeatable", "--format=conf:comet.conf")
-    assert (done.exit_code, runs()[-1], Path("comet.conf").read_text()) == (2, name, "earlier")
+    assert (done.exit_code, runs()[-1], Path("comet.conf").read_text()) == (2, name, earlier)
     assert said in done.stderr
 
 
