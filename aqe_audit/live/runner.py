@@ -31,6 +31,7 @@ _LOOKS_LIKE_SET_UP = re.compile(
     r"(CREATE|REPLACE|DROP|ALTER|SET|RESET|USE|(UN)?CACHE|REFRESH|ADD|DECLARE|TRUNCATE|LOAD)\b",
     re.I,
 )
+_CACHE_TABLE = re.compile(r"CACHE\b", re.I)
 _NO_QUERY = "Spark does not plan this statement as a query, so --no-write cannot audit it."
 
 
@@ -140,12 +141,27 @@ class Runner(Recorder):
 
     def _set_up(self, statement: Statement, kind: Kind) -> None:
         try:
-            self._session.execute(statement.sql, statement.source)
+            if _CACHE_TABLE.match(statement.sql):
+                self._fill_cache(statement)
+            else:
+                self._session.execute(statement.sql, statement.source)
         except SparkError as error:
             raise _failed_set_up(statement, error) from error
         if kind not in (Kind.QUERY, Kind.LOOKUP):
             repeatable = rule.may_repeat(kind, temporary_catalog=self._temporary_catalog)
             self._add_step(Step(statement, kind, repeatable))
+
+    def _fill_cache(self, statement: Statement) -> None:
+        """Audit the plan inside the cache, whether or not a query will read it."""
+        environment = self._session.build.environment
+        blank = Capture(name="CACHE TABLE", source=statement.source, environment=environment)
+        for capture in self._session.write(Query(statement.sql, blank)):
+            if capture.outcome == "failed":
+                raise SparkError(capture.note or "")
+            if capture.outcome == "finished":
+                self._collector.add(replace(capture, caches_only=True))
+            else:
+                self._record(capture, None)
 
     def _add_step(self, step: Step) -> None:
         if self._options.against_spark and not rule.may_repeat(step.kind, temporary_catalog=False):

@@ -14,7 +14,7 @@ from aqe_audit.live.builds import Build, resolve
 from aqe_audit.live.experiments import planning
 from aqe_audit.live.options import Options, silent
 from aqe_audit.live.session.session import Session
-from aqe_audit.live.worker.protocol import Request
+from aqe_audit.live.worker.protocol import Request, Run, Task
 from aqe_audit.live.workload.files import Statement
 
 SETTINGS = {"spark.driver.memory": "4g", "spark.sql.shuffle.partitions": "4"}
@@ -28,10 +28,11 @@ class ClockedSession(Session):
         self.seconds: Counter[str] = Counter()
         self.queries = 0
 
-    def execute(self, sql: str, source: str = "") -> None:
-        super().execute(sql, source)
+    def _statement(self, task: Task) -> Run:
+        run = super()._statement(task)
         self.seconds.clear()
         self._set_up_at = time.perf_counter()
+        return run
 
     def stop(self, *, wait_for_jvm: bool = False) -> None:
         self.seconds["all"] = time.perf_counter() - self._set_up_at

@@ -67,9 +67,12 @@ class SharedSession(Session):
     def execute(self, sql, source=""):
         # An earlier test may have left a view of that name.
         sql = sql.replace("CREATE TEMPORARY VIEW", "CREATE OR REPLACE TEMPORARY VIEW")
-        if sql.startswith("CACHE TABLE t AS"):
-            super().execute("DROP VIEW IF EXISTS t")
         super().execute(sql, source)
+
+    def _statement(self, task):
+        if task.sql.startswith("CACHE TABLE t AS"):
+            self.execute("DROP VIEW IF EXISTS t")
+        return super()._statement(task)
 
     def another(self, settings):
         return self._pool.session(super().another(settings).build)
