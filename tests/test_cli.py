@@ -41,7 +41,8 @@ def plans(cli):
 @pytest.mark.parametrize(
     ("words", "exit_code", "said"),
     [
-        ("inspect native.txt", 0, "The gate passed"),
+        ("inspect native.txt", 0, "No operator of a query ran on Spark."),
+        ("inspect native.txt --fail-on error", 0, "The gate passed"),
         ("inspect fell.txt", 1, "cache-stage-fallback"),
         ("inspect fell.txt --fail-on never", 0, "regressed"),
         ("inspect fell.txt unfinished.txt", 2, "--allow-incomplete"),
@@ -55,7 +56,7 @@ def plans(cli):
         ("inspect native.txt --update-baseline", 2, "needs a file"),
         ("compare native.txt fell.txt", 1, "lost: CometHashAggregate → HashAggregate"),
         ("compare fell.txt native.txt", 0, "gained"),
-        ("compare fell.txt unfinished.txt", 2, "cannot be compared"),
+        ("compare fell.txt unfinished.txt", 2, "could not be checked"),
         ("run", 2, "no workload"),
         ("run missing.sql", 2, "does not exist"),
         ("run empty", 2, "no SQL statement"),

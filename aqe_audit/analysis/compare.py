@@ -5,9 +5,10 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from aqe_audit.analysis.matching import match_by_identity, match_edited, queries_of
+from aqe_audit.analysis.matching import match_by_identity, match_edited, queries_of, unpaired
 from aqe_audit.analysis.plans.outline import Outline, PlanStep
 from aqe_audit.analysis.plans.pairing import Pairing
+from aqe_audit.analysis.record import record_of
 from aqe_audit.analysis.rows import unflatten
 from aqe_audit.engines import ENGINES
 from aqe_audit.plan import Family
@@ -21,37 +22,17 @@ _EXPRESSION_ID = re.compile(r"#\d+L?")
 def pair_entries(
     before: Sequence[Entry], after: Sequence[Entry]
 ) -> tuple[list[tuple[Entry, Entry]], list[Entry], list[Entry]]:
-    """Pairs in the later run's order, then what is left of each side."""
-    earlier, later = queries_of(before), queries_of(after)
+    """For two runs of one command: the pairs, then what is left of each side."""
+    earlier, later = (queries_of([record_of(e, False) for e in run]) for run in (before, after))
     found = match_by_identity(earlier, later)
-    taken = set(found.values())
-    left = [old for old in earlier if old not in taken], [new for new in later if new not in found]
-    found |= match_edited(*left)
-    only = [[query for query in side if query.first.kind == "query"] for side in (earlier, later)]
-    if all(len(side) == 1 for side in only):
-        found[only[1][0]] = only[0][0]
-    partners = {
-        at: _closest_outcome(after[at], [before[index] for index in old.outcomes])
-        for new, old in found.items()
-        for at in new.outcomes
-    }
-    paired = {index for old in found.values() for index in old.outcomes}
+    found |= match_edited(*unpaired(earlier, later, found))
+    gone, added = unpaired(earlier, later, found)
+    partners = {at: old.outcomes[0] for new, old in found.items() for at in new.outcomes}
     return (
-        [(old, after[at]) for at, old in sorted(partners.items())],
-        [entry for index, entry in enumerate(before) if index not in paired],
-        [entry for index, entry in enumerate(after) if index not in partners],
+        [(before[index], after[at]) for at, index in sorted(partners.items())],
+        [before[index] for query in gone for index in query.outcomes],
+        [after[at] for query in added for at in query.outcomes],
     )
-
-
-def _closest_outcome(entry: Entry, outcomes: Sequence[Entry]) -> Entry:
-    def distance(old: Entry) -> tuple[bool, ...]:
-        return (
-            old.phase != entry.phase,
-            old.complete != entry.complete,
-            old.on_spark != entry.on_spark,
-        )
-
-    return min(outcomes, key=distance)
 
 
 def change(before: Entry, after: Entry) -> Change:
@@ -76,6 +57,7 @@ def change(before: Entry, after: Entry) -> Change:
         added=_operators((None, new) for new in later.steps if new.counted and new not in partners),
         shuffles=after.work.shuffles - before.work.shuffles,
         sorts=after.work.sorts - before.work.sorts,
+        fails_gate=bool(after.gate_failures) or any(each.fails_gate for each in after.findings),
     )
 
 

@@ -48,14 +48,6 @@ def undated(name: str) -> str:
     return _RUN_NUMBER.sub("#", name)
 
 
-def alias(kind: str, name: str, identity: str, fingerprint: str) -> str:
-    """What an entry or a baseline record is also known by, besides its identity."""
-    if identity != name:
-        # Files from the first release have this as the identity, dated table names and all.
-        return fingerprint or identity
-    return undated(name) if kind == "cache" else name
-
-
 def _undated(description: str) -> str:
     return _TABLE.sub(lambda table: undated(table[0]), description)
 

@@ -1,158 +1,174 @@
-"""Find the queries of one run among those of another, even after they were edited."""
+"""Find the queries of one run among those of another, even after they were edited.
+
+Equal queries are paired through a dictionary. Each of the others is compared with a bounded number
+of candidates, so the work grows only with the number of queries, however alike they are.
+"""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Protocol
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import cache
 
-from aqe_audit.analysis.fingerprint import alias, undated
-from aqe_audit.plan import Environment
+from aqe_audit.analysis.fingerprint import undated
+from aqe_audit.report.baseline import Record
 
 _LINE_OR_PLACE_IN_FILE = re.compile(r"[:.]\d+$")
-# Reading the same tables is enough, and so is half of the same columns and operators.
-_ALIKE = 1.0
+_CANDIDATES = 16
+
+Work = frozenset[tuple[str, int]]
+Partners = dict["Query", "Query"]
+"""The earlier query for each later one. None is taken twice."""
 
 
-class Described(Protocol):
-    """An entry of a report, or a record of a baseline."""
-
-    @property
-    def kind(self) -> str: ...
-    @property
-    def name(self) -> str: ...
-    @property
-    def identity(self) -> str: ...
-    @property
-    def fingerprint(self) -> str: ...
-    @property
-    def environment(self) -> Environment: ...
-    @property
-    def stress(self) -> str | None: ...
-    @property
-    def reads(self) -> tuple[str, ...]: ...
-    @property
-    def writes(self) -> str | None: ...
-    @property
-    def shape(self) -> str: ...
-
-
-@dataclass(eq=False)
 class Query:
     """One query of a run. It has several outcomes if it ran cold and warm, or often in a log."""
 
-    first: Described
-    outcomes: list[int]
-    """Their indexes in the run."""
-
-    @cached_property
-    def keys(self) -> set[Hashable]:
-        """Two queries that share one have the same identity."""
-        it = self.first
-        other = alias(it.kind, it.name, it.identity, it.fingerprint)
-        return {(it.kind, it.stress, each) for each in (it.identity, other)}
-
-    @cached_property
-    def reads(self) -> set[str]:
-        return set(map(undated, self.first.reads))
-
-    @cached_property
-    def shape(self) -> set[str]:
-        return set(self.first.shape.split())
-
-    @property
-    def is_named(self) -> bool:
-        return self.first.identity == self.first.name
+    def __init__(self, run: Sequence[Record], outcomes: list[int]) -> None:
+        self.outcomes = outcomes
+        """Their indexes in the run."""
+        self.first = first = run[outcomes[0]]
+        self.is_named = first.identity == first.name
+        is_dated = self.is_named and first.kind == "cache"
+        self.sort = first.kind, first.stress
+        self.key = self.sort, undated(first.name) if is_dated else first.identity
+        self.reads, self.shape = frozenset(first.reads), frozenset(first.shape.split())
+        self.work = frozenset[tuple[str, int]]().union(*(work_of(run[at]) for at in outcomes))
+        self.plan = first.fingerprint, self.reads, first.writes, self.work
+        self.place = _LINE_OR_PLACE_IN_FILE.sub("", first.name)
 
 
-def queries_of(run: Sequence[Described]) -> list[Query]:
-    queries: dict[Hashable, Query] = {}
+def work_of(record: Record) -> Work:
+    """Each of its operators on Spark, blockers and findings, numbered within its kind."""
+    counts = Counter(record.on_spark) + Counter(list(record.blockers))
+    counts.update(f"{finding.rule} {finding.fault}" for finding in record.findings)
+    return frozenset((name, n) for name, count in counts.items() for n in range(count))
+
+
+def queries_of(run: Sequence[Record]) -> list[Query]:
+    outcomes = defaultdict[Hashable, list[int]](list)
     for index, each in enumerate(run):
-        key = (each.kind, each.stress, each.name, each.identity, each.fingerprint)
-        queries.setdefault(key, Query(each, [])).outcomes.append(index)
-    return list(queries.values())
+        outcomes[each.kind, each.stress, each.name, each.identity, each.fingerprint].append(index)
+    return [Query(run, indexes) for indexes in outcomes.values()]
 
 
-Misfit = Callable[[Query, Query], tuple[int, ...]]
-"""Settles a tie between equal candidates. The least is taken."""
+def match_by_identity(earlier: Sequence[Query], later: Sequence[Query]) -> Partners:
+    """A query looks in its own workload first, since another may hold a copy of it."""
+    own = _match(earlier, later, lambda query: (query.key, query.first.workload))
+    return own | _match(*unpaired(earlier, later, own), lambda query: query.key)
 
 
-def match_by_identity(
-    earlier: Sequence[Query], later: Sequence[Query], misfit: Misfit = lambda old, new: ()
-) -> dict[Query, Query]:
-    """Each later query's partner. No earlier one is taken twice."""
-    known = defaultdict[Hashable, list[Query]](list)
-    for query in earlier:
-        for key in query.keys:
-            known[key].append(query)
+def match_edited(earlier: Sequence[Query], later: Sequence[Query]) -> Partners:
+    """Pair what identity left over: queries that were edited, renamed or turned into a cache."""
+    names = Counter(q.first.name for q in earlier) | Counter(q.first.name for q in later)
 
-    def rank(pair: tuple[Query, Query]) -> tuple[object, ...]:
-        old, new = pair
-        other_plan = old.first.fingerprint != new.first.fingerprint
-        return other_plan, -_likeness(old, new), misfit(old, new), -_nearness(old, new)
+    def may_be_edited(old: Query, new: Query, likeness: float) -> bool:
+        # A plan can change beyond recognition. Then a name pairs, unless others have it too.
+        has_its_name = old.first.name == new.first.name and names[new.first.name] == 1
+        return not (old.is_named and new.is_named) and (likeness >= 1 or has_its_name)
 
-    pairs = [
-        (old, new)
-        for new in later
-        for old in dict.fromkeys(old for key in sorted(new.keys, key=str) for old in known[key])
-    ]
-    return _one_to_one(sorted(pairs, key=rank))
+    def is_much_alike(old: Query, new: Query, likeness: float) -> bool:
+        return likeness > 2
+
+    # A query keeps its own record before a cache may have it. The same tables alone are the
+    # weakest sign, and are not enough where the author chose two names.
+    partners = _match(earlier, later, lambda query: query.sort, is_much_alike)
+    partners |= _match(*unpaired(earlier, later, partners), lambda q: q.first.stress, is_much_alike)
+    return partners | _match(*unpaired(earlier, later, partners), lambda q: q.sort, may_be_edited)
 
 
-def match_edited(
+def _match(
     earlier: Sequence[Query],
     later: Sequence[Query],
-    may_pair: Callable[[Query, Query], bool] = lambda old, new: True,
-    misfit: Misfit = lambda old, new: (),
-) -> dict[Query, Query]:
-    """Pair what identity left over: by what they write and read, and by where they stand."""
-    names = Counter(q.first.name for q in earlier) | Counter(q.first.name for q in later)
-    ranks = {}
+    group: Callable[[Query], Hashable],
+    is_alike: Callable[[Query, Query, float], bool] = lambda old, new, likeness: True,
+) -> Partners:
+    """Only queries of one `group` are paired."""
+    partners = _equal(earlier, later, lambda q: (group(q), q.plan, q.first.name))
+    partners |= _equal(*unpaired(earlier, later, partners), lambda q: (group(q), q.plan))
+    misfit = cache(_misfit)
+    while True:
+        earlier, later = unpaired(earlier, later, partners)
+        ranks = {
+            (old, new): (-likeness, misfit(old.work, new.work), -_nearness(old, new))
+            for old, new in _candidates(earlier, later, group)
+            if is_alike(old, new, likeness := _likeness(old, new))
+        }
+        if not ranks:
+            return partners
+        taken = set[Query]()
+        for old, new in sorted(ranks, key=ranks.__getitem__):
+            if new not in partners and old not in taken:
+                partners[new] = old
+                taken.add(old)
+
+
+def unpaired(
+    earlier: Sequence[Query], later: Sequence[Query], partners: Partners
+) -> tuple[list[Query], list[Query]]:
+    taken = set(partners.values())
+    return [q for q in earlier if q not in taken], [q for q in later if q not in partners]
+
+
+def _equal(
+    earlier: Sequence[Query], later: Sequence[Query], key: Callable[[Query], Hashable]
+) -> Partners:
+    waiting = defaultdict[Hashable, deque[Query]](deque)
     for old in earlier:
-        for new in later:
-            if not (_comparable(old, new) and may_pair(old, new)):
-                continue
-            # A plan can change beyond recognition. Then a name pairs, unless others have it too.
-            only_of_its_name = old.first.name == new.first.name and names[new.first.name] == 1
-            if (likeness := _likeness(old, new)) >= _ALIKE or only_of_its_name:
-                ranks[old, new] = -likeness, misfit(old, new), -_nearness(old, new)
-    return _one_to_one(sorted(ranks, key=ranks.__getitem__))
+        waiting[key(old)].append(old)
+    return {new: equals.popleft() for new in later if (equals := waiting.get(key(new)))}
 
 
-def twins(query: Query, among: Iterable[Query]) -> list[Query]:
-    """Those with its identity."""
-    return [other for other in among if not other.keys.isdisjoint(query.keys)]
+def _candidates(
+    earlier: Sequence[Query], later: Sequence[Query], group: Callable[[Query], Hashable]
+) -> Iterator[tuple[Query, Query]]:
+    """For each later query, earlier ones that share its rarest traits.
+
+    Where many share a trait, each query is offered those at its own place in their order.
+    """
+    holders = defaultdict[Hashable, list[Query]](list)
+    for old in earlier:
+        for trait in _traits(old, group):
+            holders[trait].append(old)
+    traits = {new: [t for t in _traits(new, group) if t in holders] for new in later}
+    seekers, served = Counter(t for its in traits.values() for t in its), Counter[Hashable]()
+    for new, its in traits.items():
+        found: dict[Query, None] = {}
+        for trait in sorted(its, key=lambda trait: len(holders[trait])):
+            at = served[trait] * len(holders[trait]) // seekers[trait]
+            served[trait] += 1
+            if len(found) < _CANDIDATES:
+                found |= dict.fromkeys(holders[trait][max(at - _CANDIDATES, 0) : at + _CANDIDATES])
+        yield from ((old, new) for old in found)
 
 
-def _comparable(old: Query, new: Query) -> bool:
-    """Two names that the author chose are two queries, however alike."""
-    same_sort = (old.first.kind, old.first.stress) == (new.first.kind, new.first.stress)
-    return same_sort and not (old.is_named and new.is_named and old.first.name != new.first.name)
+def _traits(query: Query, group: Callable[[Query], Hashable]) -> list[Hashable]:
+    """All queries have the trait None, so that any two of a small group are compared."""
+    it, its_group = query.first, group(query)
+    traits = (it.writes, it.name, it.fingerprint, query.work, *it.reads, *it.shape.split(), None)
+    return [(its_group, trait) for trait in dict.fromkeys(traits)]
 
 
 def _likeness(old: Query, new: Query) -> float:
-    """Writing the same table outweighs all else."""
-    target = old.first.writes and undated(old.first.writes)
-    same_target = bool(target) and target == undated(new.first.writes or "")
-    return 4 * same_target + _overlap(old.reads, new.reads) + 2 * _overlap(old.shape, new.shape)
+    """Reading the same tables gives 1, and so does half of the same columns and operators.
+
+    Writing the same table outweighs all else.
+    """
+    then, now = old.first, new.first
+    same_target = then.writes is not None and then.writes == now.writes
+    same_plan = then.fingerprint == now.fingerprint
+    overlap = _overlap(old.reads, new.reads) + 2 * _overlap(old.shape, new.shape)
+    return 5 * same_target + same_plan + overlap
+
+
+def _overlap(first: frozenset[str], second: frozenset[str]) -> float:
+    return len(first & second) / len(first | second) if first and second else 0
+
+
+def _misfit(then: Work, now: Work) -> tuple[int, int]:
+    """How much of the later work is new, and then how much of the earlier is gone."""
+    return len(now - then), len(then - now)
 
 
 def _nearness(old: Query, new: Query) -> int:
     """A name that nobody chose tells the file, the action and the line or place in the file."""
-    names = {old.first.name, new.first.name}
-    return (len(names) == 1) + (len({_LINE_OR_PLACE_IN_FILE.sub("", name) for name in names}) == 1)
-
-
-def _overlap(first: set[str], second: set[str]) -> float:
-    return len(first & second) / len(first | second) if first and second else 0
-
-
-def _one_to_one(best_first: Iterable[tuple[Query, Query]]) -> dict[Query, Query]:
-    partners: dict[Query, Query] = {}
-    taken: set[Query] = set()
-    for old, new in best_first:
-        if new not in partners and old not in taken:
-            partners[new] = old
-            taken.add(old)
-    return partners
+    return (old.first.name == new.first.name) + (old.place == new.place)

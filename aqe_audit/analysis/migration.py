@@ -113,14 +113,16 @@ def completed(records: Sequence[Record], run: Run) -> list[Record]:
         # In the first release, a query's identity was its fingerprint with dated table names.
         for identity in {now.identity, now.fingerprint}:
             alike[now.kind, now.stress, identity].append((entry, now))
-    result, lost = [], []
+    result: list[Record] = []
+    lost: list[Record] = []
     for record in records:
         if record.schema == SCHEMA or any(record.workload):
             result.append(record)
         elif found := alike.get((record.kind, record.stress, record.identity)):
             result.append(_completed(record, found))
         else:
-            lost.append(record)
+            # The record of a report's entry describes its query, and is found by that.
+            (lost if record.native is None else result).append(record)
     known = {(record.kind, record.stress, record.identity) for record in result}
     renamed = [
         (entry, now)
@@ -129,7 +131,30 @@ def completed(records: Sequence[Record], run: Run) -> list[Record]:
         and now.identity != now.name
         and any(_READ_OTHERWISE.match(row.name) for row in entry.plans.final)
     ]
-    return [*result, *_found_by_operators(lost, renamed)]
+    result += _found_by_operators(lost, renamed)
+    return [*result, *_never_audited(result, run)]
+
+
+def _never_audited(records: Sequence[Record], run: Run) -> list[Record]:
+    """Records for work that no release of schema 1 saw, if the run still has all its queries.
+
+    That work is a SQL workload's cache that no query reads, and the DataFrame beneath `df.rdd`.
+    Once a query is missing, it may have been moved there.
+    """
+    workloads = {(None, None), *(now.workload for _, now in run)}
+    ours = [r for r in records if r.workload in workloads and not (r.removed or r.stress)]
+    ran = {(now.kind, now.identity) for _, now in run}
+    if not ours or any(r.schema == SCHEMA or (r.kind, r.identity) not in ran for r in ours):
+        return []
+    known = {(record.kind, record.identity) for record in records}
+    read = {f"cache:{t}" for e, _ in run if e.kind == "query" for t in (*e.tables, *e.reads)}
+    return [
+        now
+        for entry, now in run
+        if (now.kind, now.identity) not in known
+        and entry.kind == "cache"
+        and not (entry.application or entry.name in read)
+    ]
 
 
 def _found_by_operators(lost: Sequence[Record], run: Run) -> Iterator[Record]:

@@ -71,7 +71,7 @@ class Gate:
         return not self._settings.sets_the_gate and has_valid_answer(saved, self._settings.policy())
 
     def judged(self, report: Report, inline: Iterable[Ignore] = ()) -> Report:
-        policy = self._settings.policy(inline)
+        policy = replace(self._settings.policy(inline), is_explicit=self._settings.sets_the_gate)
         stored = self._baseline and with_true_names(self._baseline, report)
         before = judge(report, policy, stored)
         if not self._update or self._path is None:

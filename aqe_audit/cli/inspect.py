@@ -113,8 +113,8 @@ def inspect(ctx: click.Context, /, **flags: Any) -> None:
 def compare(ctx: click.Context, /, before: str, after: str, **flags: Any) -> None:
     """Say what changed between any two things that inspect reads.
 
-    Exits 1 if an operator that is native in BEFORE is on Spark in AFTER. If one event log
-    is of plain Spark and the other of an engine, it also compares their times.
+    Exits as the gate would on AFTER, with BEFORE as its baseline. If one event log is of
+    plain Spark and the other of an engine, it also compares their times.
     """
     from aqe_audit import inspection
     from aqe_audit.cli.gating import files_in

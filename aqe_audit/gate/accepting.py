@@ -1,24 +1,70 @@
-"""What one record of a baseline accepts of one query, and what the query has fixed."""
+"""The one rule for "worse": what a baseline accepts of a query, with a record or without."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from msgspec.structs import replace
 
-from aqe_audit.gate.joins import JOIN_SWITCH, allowance, fallen_for_their_input, made_other_choices
-from aqe_audit.gate.record import families, fault_of, label_of
+from aqe_audit.analysis.joins import (
+    JOIN_SWITCH,
+    allowance,
+    fallen_for_their_input,
+    made_other_choices,
+)
+from aqe_audit.analysis.record import families, fault_of, label_of, record_of
 from aqe_audit.report import Blocker, Counts, Entry, Finding, rule_named
 from aqe_audit.report.baseline import Record
+from aqe_audit.report.blockers import _SOURCES
 from aqe_audit.wording import counted, listed
 
 _USERS_CODE = ("python-udf", "scala-udf", "expression")
 
 
-def misfit(entry: Entry, now: Record, record: Record) -> tuple[int, int]:
-    """How much of the entry the record refuses, and then how much the record would allow."""
-    compared = compared_with(entry, now, record)
-    refused = sum(not finding.baselined for finding in compared.findings)
-    return len(compared.gate_failures) + refused, sum(record.on_spark.values())
+def without_record(entry: Entry, accepted: Container[str], moved: Counter[str]) -> Entry:
+    """Only what the baseline already accepts of reading and writing may keep it on Spark.
+
+    `accepted` has the baseline's blockers. For a cache, `moved` has those that its readers lost.
+    """
+    refused = [
+        blocker
+        for blocker in _keeping_on_spark(entry)
+        if not (_reads_or_writes(blocker) and label_of(blocker) in accepted)
+        and not 0 < blocker.operators <= moved[label_of(blocker)]
+    ]
+    failure = None
+    if refused:
+        failure = f"{entry.name} is new, and needs Spark for {listed(list(map(_title, refused)))}."
+    elif entry.environment.engine and not entry.blockers and record_of(entry, False).on_spark:
+        failure = f"{entry.name} is new, and has operators on Spark."
+    # A stress run repeats its query, which answers for itself.
+    fails = failure is not None and entry.complete and not entry.stress
+    blockers = (
+        replace(b, new=label_of(b) not in accepted or (fails and b in refused))
+        for b in entry.blockers
+    )
+    failures = (failure,) if failure and fails else ()
+    return replace(entry, baseline="new", blockers=tuple(blockers), gate_failures=failures)
+
+
+def _reads_or_writes(blocker: Blocker) -> bool:
+    return blocker.kind in ("scan", "write", "cache") or blocker.subject in _SOURCES
+
+
+def _title(blocker: Blocker) -> str:
+    forms = {"scan": "the {} scan", "write": "the {} write", "cache": "the cache {}"}
+    return forms.get(blocker.kind, "{}").format(blocker.subject)
+
+
+def _keeping_on_spark(entry: Entry) -> list[Blocker]:
+    """The blockers of its nodes on Spark that no ignore accepts, and those that they hide."""
+    ignored = {at for at, finding in enumerate(entry.findings) if finding.ignored is not None}
+    rows = (row for row in entry.plans.final if not row.native and row.finding not in ignored)
+    held = {at for row in rows for at in row.blockers}
+    return [
+        blocker
+        for at, blocker in enumerate(entry.blockers)
+        if at in held or (held and blocker.hidden and not blocker.in_jvm)
+    ]
 
 
 def compared_with(entry: Entry, now: Record, record: Record) -> Entry:
@@ -92,8 +138,7 @@ def _is_refused_chain(finding: Finding) -> bool:
 
 def _added_blockers(entry: Entry, now: Record, record: Record) -> list[Blocker]:
     """Where another is gone, one that the record lacks may only have been renamed."""
-    comparable = record.environment == now.environment
-    if not comparable or not set(record.blockers) <= set(now.blockers):
+    if record.environment != now.environment or not set(record.blockers) <= set(now.blockers):
         return []
     return [
         blocker
@@ -105,12 +150,26 @@ def _added_blockers(entry: Entry, now: Record, record: Record) -> list[Blocker]:
 
 
 def _added_code(entry: Entry, now: Record, record: Record) -> list[str]:
-    """A second UDF in one operator is more work on Spark, though it adds no operator."""
-    ignored = {at for at, finding in enumerate(entry.findings) if finding.ignored is not None}
-    rows = (row for row in entry.plans.final if not row.native and row.finding not in ignored)
-    holding = [entry.blockers[at] for row in rows if row.role == "operator" for at in row.blockers]
-    added = _added_blockers(entry, now, record)
-    return [b.subject for b in added if b.kind in _USERS_CODE and b in holding]
+    """A second UDF in one operator is more work on Spark, though it adds no operator.
+
+    One that takes the place of another is not. An engine's reason can be hidden by another blocker,
+    so it only counts if those are as they were. A Python UDF always shows in the plan.
+    """
+    if record.on_spark and not record.blockers:
+        # The record is of plain Spark, or doesn't tell why its operators were there.
+        return []
+    gone = {label.partition(":")[0] for label in record.blockers if label not in now.blockers}
+    shows_all = record.has_reasons and record.environment == now.environment
+    kinds = _USERS_CODE if shows_all and gone.issubset(_USERS_CODE) else ("python-udf",)
+    added = {
+        label_of(blocker): blocker.subject
+        for blocker in _keeping_on_spark(entry)
+        if blocker.kind in kinds
+        and label_of(blocker) not in record.blockers
+        and (record.replanned or not blocker.hidden)
+    }
+    replaced = sum(b.startswith(kinds) and b not in now.blockers for b in record.blockers)
+    return list(added.values()) if len(added) > replaced else []
 
 
 def _new_blockers(entry: Entry, record: Record, grown: Counter[str]) -> list[Blocker]:

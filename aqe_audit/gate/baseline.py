@@ -28,14 +28,15 @@ def updated(old: Baseline | None, report: Report) -> Baseline:
     """Replace the records of what ran to its end, and keep all others."""
     partners = Partners(report, old.queries if old else ())
     fresh = [now for now, e in zip(partners.current, report.queries, strict=True) if _checked(e)]
-    ran = {key: query.first for query in queries_of(fresh) for key in query.keys}
-    successors = {then: ran.get(min(now.keys, key=str)) for now, then in partners.edited.items()}
+    ran = {query.key: query.first for query in queries_of(fresh)}
+    successors = {then: ran.get(now.key) for now, then in partners.edited.items()}
     gone, kept = {*partners.gone(), *successors}, []
     for query in partners.earlier:
-        successor = next((ran[key] for key in query.keys if key in ran), None)
+        successor = ran.get(query.key)
         for record in (partners.records[index] for index in query.outcomes):
             # Another workload's query may only look like one of this run's.
-            is_ours = query in gone and (partners.was_run(record) or not any(record.workload))
+            was_run = record.workload in partners.ran or not any(record.workload)
+            is_ours = query in gone and was_run
             after = successor or (successors.get(query) if is_ours else None)
             if after is None or (record.phase and not report.cold_warm):
                 kept.append(replace(record, removed=True) if is_ours and not successor else record)

@@ -1,18 +1,19 @@
-"""The exit codes of `compare` and `matrix`."""
+"""`compare` and `matrix` are the gate, with a baseline that is made from their first run."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from aqe_audit.analysis.compare import change, pair_entries
+from aqe_audit.analysis.compare import change
+from aqe_audit.analysis.record import record_of
 from aqe_audit.analysis.time import against_spark
-from aqe_audit.gate.judge import exit_code, is_judged, judge
+from aqe_audit.gate.judge import is_judged, judge, judge_and_match
 from aqe_audit.gate.policy import Policy
-from aqe_audit.report import Entry, Problem, Report
+from aqe_audit.report import SCHEMA, Entry, Problem, Report
+from aqe_audit.report.baseline import Baseline
 from aqe_audit.report.comparison import Column, Comparison, Matrix
 from aqe_audit.wording import listed
 
-_NAME_THEM = "Name each query, with `-- name:` in SQL or setJobDescription in a job."
 _ONE_RUN = (
     "Wall-clock times from one run each, so data, load and warm-up may differ too. "
     "`run --against-spark` measures under equal conditions, and compares results."
@@ -20,30 +21,74 @@ _ONE_RUN = (
 
 
 def judge_comparison(before: Report, after: Report, policy: Policy) -> Comparison:
-    pairs, only_before, only_after = pair_entries(before.queries, after.queries)
-    finished = [(old, new) for old, new in pairs if old.complete and new.complete]
-    changes = tuple(change(old, new) for old, new in finished)
-    problems = [*before.problems, *after.problems, *_not_compared(pairs, policy)]
-    problems += _unexplained_growth(only_before, only_after)
-    for (old, new), each in zip(finished, changes, strict=True):
-        if old.fingerprint != new.fingerprint and not each.lost:
-            problems += _unexplained_growth([old], [new])
-    if not any(_was_compared(pair, policy) for pair in finished):
-        cause = "No query was compared: none finished in both runs, with an engine in at least one."
-        problems.append(Problem(cause, "" if pairs else _NAME_THEM, fatal=True))
-    code = exit_code(policy, problems, failed=any(each.lost for each in changes))
+    # The earlier run is only the baseline, so it may be of plain Spark.
+    before = judge(before, replace(policy, fail_on="never", no_engine=True))
+    had_engine = any(is_judged(entry, Policy()) for entry in before.queries)
+    if had_engine and not any(entry.environment.engine for entry in after.queries):
+        # The later run is of plain Spark, so all its operators have left the engine.
+        policy = replace(policy, no_engine=True)
+    return _compared(before, after, policy)[1]
+
+
+def judge_matrix(columns: Sequence[Column], policies: Mapping[str, Policy]) -> Matrix:
+    """Compare each target with the first. `policies` has one policy for each target's name."""
+    judged: list[Column] = []
+    for column in columns:
+        policy = replace(policies[column.target], min_native=None, min_native_time=None)
+        if judged and any(is_judged(e, Policy(no_engine=True)) for e in judged[0].report.queries):
+            report, comparison = _compared(judged[0].report, column.report, policy)
+            judged.append(replace(column, report=report, comparison=comparison))
+        else:
+            report = judge(column.report, replace(policy, fail_on="never"))
+            judged.append(replace(column, report=report))
+    codes = [column.report.gate.exit_code for column in judged]
+    codes += (1 for column in judged if False in column.results_agree.values())
+    code = max(codes) if len(judged) > 1 else 2
+    return Matrix(passed=code == 0, exit_code=code, targets=tuple(judged))
+
+
+def _compared(before: Report, after: Report, policy: Policy) -> tuple[Report, Comparison]:
+    """`before` has been judged. Returns the judged later run, and how it differs."""
+    finished = [entry for entry in before.queries if entry.complete]
+    # All of it is one workload, and so is the later run, wherever its files are.
+    records = [
+        replace(record_of(entry, before.cold_warm), file=None, application=entry.workload and "*")
+        for entry in finished
+    ]
+    only = [[e for e in run if e.kind == "query"] for run in (finished, after.queries)]
+    if all(len(queries) == 1 for queries in only):
+        # Two single plans are one query, whatever they are called.
+        at, (later,) = finished.index(only[0][0]), only[1]
+        records[at] = replace(records[at], identity=later.identity, name=later.name)
+    after, matched = judge_and_match(after, policy, Baseline(SCHEMA, tuple(records)))
+    earlier = dict(enumerate(finished))
+    pairs = [
+        (earlier[index], after.queries[at])
+        for at, index in sorted(matched.partners.items())
+        if index in earlier and after.queries[at].complete
+    ]
+    code = max(before.gate.exit_code, after.gate.exit_code)
+    gaps = [" ".join(run.gate.blockers) for run in (before, after) if run.gate.blockers]
     comparison = Comparison(
         passed=code == 0,
         exit_code=code,
-        changes=changes,
-        only_before=tuple(entry.name for entry in only_before),
-        only_after=tuple(entry.name for entry in only_after),
-        problems=tuple(problems),
+        changes=tuple(change(old, new) for old, new in pairs),
+        only_before=after.gate.gone,
+        only_after=tuple(entry.name for entry in after.queries if entry.baseline == "new"),
+        problems=(*before.problems, *after.problems, *map(Problem, dict.fromkeys(gaps))),
+        failures=tuple(filter(None, dict.fromkeys(map(_why_it_fails, after.queries)))),
     )
     engines = [any(e.coverage.final.native for e in run.queries) for run in (before, after)]
     if engines == [True, False]:
-        return _with_times(comparison, [(new, old) for old, new in finished])
-    return _with_times(comparison, finished) if engines == [False, True] else comparison
+        return after, _with_times(comparison, [(new, old) for old, new in pairs])
+    return after, _with_times(comparison, pairs) if engines == [False, True] else comparison
+
+
+def _why_it_fails(entry: Entry) -> str:
+    """It is empty if the entry passes."""
+    rules = list(dict.fromkeys(each.rule for each in entry.findings if each.fails_gate))
+    found = f"{entry.name} has a new finding: {listed(rules)}." if rules else ""
+    return " ".join(entry.gate_failures) or found
 
 
 def _with_times(comparison: Comparison, pairs: Sequence[tuple[Entry, Entry]]) -> Comparison:
@@ -57,48 +102,3 @@ def _with_times(comparison: Comparison, pairs: Sequence[tuple[Entry, Entry]]) ->
         return comparison
     total = against_spark.total(timed, _ONE_RUN, {})
     return replace(comparison, changes=tuple(changes), against_spark=total)
-
-
-def _was_compared(pair: tuple[Entry, Entry], policy: Policy) -> bool:
-    """One side may be plain Spark: that shows what an engine took over."""
-    both_ran = all(is_judged(entry, Policy(no_engine=True)) for entry in pair)
-    return both_ran and any(is_judged(entry, policy) for entry in pair)
-
-
-def _not_compared(pairs: Sequence[tuple[Entry, Entry]], policy: Policy) -> Iterator[Problem]:
-    for old, new in pairs:
-        gaps = [entry for entry in (old, new) if not entry.complete]
-        if old.verdict == new.verdict == "unchecked" and not policy.no_engine:
-            gaps = gaps or [new]
-        yield from (Problem(f"{e.name} ({e.source}) cannot be compared: {e.note}") for e in gaps)
-
-
-def _unexplained_growth(before: Sequence[Entry], after: Sequence[Entry]) -> Iterator[Problem]:
-    """Plans that could not be paired may be one query that has left the engine."""
-    earlier, later = ([e for e in side if e.kind == "query"] for side in (before, after))
-    old, new = (sum(e.coverage.final.spark for e in side) for side in (earlier, later))
-    if new > old and any(entry.coverage.final.native for entry in earlier):
-        was, now = (listed([entry.name for entry in side]) for side in (earlier, later))
-        yield Problem(
-            f"Operators on Spark went from {old:,} in {was} to {new:,} in {now}, "
-            "and the plans differ too much to be compared.",
-            f"{_NAME_THEM} If these are different queries, pass --allow-incomplete.",
-        )
-
-
-def judge_matrix(columns: Sequence[Column], policies: Mapping[str, Policy]) -> Matrix:
-    """Compare each target with the first. `policies` has one policy for each target's name."""
-    judged: list[Column] = []
-    for column in columns:
-        policy = replace(policies[column.target], fail_on="never")
-        report = judge(column.report, policy)
-        comparison = judge_comparison(judged[0].report, report, policy) if judged else None
-        if comparison and comparison.exit_code == 2 and report.passed and judged[0].report.passed:
-            # Only the comparison knows why, and errors are printed from the reports.
-            report = judge(replace(column.report, problems=comparison.problems), policy)
-        judged.append(replace(column, report=report, comparison=comparison))
-    codes = [column.report.gate.exit_code for column in judged]
-    codes += (column.comparison.exit_code for column in judged if column.comparison)
-    codes += (1 for column in judged if False in column.results_agree.values())
-    code = max(codes) if len(judged) > 1 else 2
-    return Matrix(passed=code == 0, exit_code=code, targets=tuple(judged))

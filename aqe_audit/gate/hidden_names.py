@@ -2,12 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import msgspec
 from msgspec.structs import replace
 
-from aqe_audit.gate.record import record_of
+from aqe_audit.analysis.record import record_of
 from aqe_audit.redaction import HIDDEN, SECRETS, with_texts
 from aqe_audit.report import Report
 from aqe_audit.report.baseline import Baseline, Record
@@ -16,21 +16,34 @@ from aqe_audit.report.baseline import Baseline, Record
 def with_true_names(baseline: Baseline, report: Report) -> Baseline:
     """So that no match depends on a secret's value, now or when the baseline was written."""
     current = [record_of(entry, report.cold_warm) for entry in report.queries]
-    holding_one = [record for record in current if SECRETS.hide_all(record) != record]
+    holding_one = _Candidates(now for now in current if SECRETS.hide_all(now) != now)
+    hidden = [HIDDEN.encode() in msgspec.json.encode(old) for old in baseline.queries]
+    every = _Candidates(current if any(hidden) else ())
     records = (
-        _restored(old, current if HIDDEN.encode() in msgspec.json.encode(old) else holding_one)
-        for old in baseline.queries
+        _restored(old, every if has_hidden else holding_one)
+        for old, has_hidden in zip(baseline.queries, hidden, strict=True)
     )
     return replace(baseline, queries=tuple(records))
 
 
-def _restored(old: Record, current: Sequence[Record]) -> Record:
-    alike = (now for now in current if now.kind == old.kind)
-    same_plan = (
-        now for now in alike if now.fingerprint == old.fingerprint and _fits(old.name, now.name)
-    )
-    edited = (now for now in current if SECRETS.hide(now.identity) == old.identity)
-    if (successor := next(same_plan, None) or next(edited, None)) is None:
+class _Candidates:
+    def __init__(self, current: Iterable[Record]) -> None:
+        self._by_plan = defaultdict[tuple[str, str], dict[str, Record]](dict)
+        self._by_identity: dict[str, Record] = {}
+        for now in current:
+            self._by_plan[now.kind, now.fingerprint].setdefault(now.name, now)
+            self._by_identity.setdefault(SECRETS.hide(now.identity), now)
+
+    def successor(self, old: Record) -> Record | None:
+        """The record with its plan and its name, or else the edited one with its identity."""
+        by_name = self._by_plan[old.kind, old.fingerprint]
+        fitting = (now for name, now in by_name.items() if _fits(old.name, name))
+        same = by_name.get(old.name) or next(fitting, None)
+        return same or self._by_identity.get(old.identity)
+
+
+def _restored(old: Record, candidates: _Candidates) -> Record:
+    if (successor := candidates.successor(old)) is None:
         return old
     known, true = _texts(old), _texts(successor)
 

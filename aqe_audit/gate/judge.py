@@ -9,7 +9,7 @@ from aqe_audit.engines.table import DELTA_LOG
 from aqe_audit.gate import native_time
 from aqe_audit.gate.matching import Matched, match_baseline
 from aqe_audit.gate.policy import Policy
-from aqe_audit.report import Entry, Finding, GateResult, Problem, Report, rule_named
+from aqe_audit.report import Entry, Finding, GateResult, Report, rule_named
 from aqe_audit.report.baseline import Baseline
 from aqe_audit.wording import counted, listed
 
@@ -17,10 +17,14 @@ _FAILING = {"error": ("error",), "warning": ("error", "warning"), "never": ()}
 
 
 def judge(report: Report, policy: Policy, baseline: Baseline | None = None) -> Report:
+    return judge_and_match(report, policy, baseline)[0]
+
+
+def judge_and_match(
+    report: Report, policy: Policy, baseline: Baseline | None
+) -> tuple[Report, Matched]:
     report = replace(report, queries=tuple(_with_policy(e, policy) for e in report.queries))
-    matched = (
-        Matched(list(report.queries)) if baseline is None else match_baseline(report, baseline)
-    )
+    matched = match_baseline(report, baseline)
     entries = tuple(
         _with_failures(entry, policy, baseline is not None) for entry in matched.entries
     )
@@ -30,7 +34,8 @@ def judge(report: Report, policy: Policy, baseline: Baseline | None = None) -> R
     unchecked = [] if logged and not report.queries else _why_unchecked(report, policy)
     judged = [entry for entry in entries if is_judged(entry, policy)]
     unchecked = unchecked or native_time.why_unchecked(entries, judged, policy)
-    code = 2 if unchecked else exit_code(policy, report.problems, failed=bool(failures))
+    has_problem = any(each.fatal or not policy.allow_incomplete for each in report.problems)
+    code = 2 if unchecked or has_problem else int(bool(failures))
     if code == 0:
         unchecked = _unused_settings(report, policy, baseline is not None, entries)
         code = 2 if unchecked else 0
@@ -46,14 +51,11 @@ def judge(report: Report, policy: Policy, baseline: Baseline | None = None) -> R
         fixed=tuple(matched.fixed),
         notes=(*matched.notes, *idle),
         gone=tuple(matched.gone),
+        has_settings=baseline is not None or replace(policy, no_engine=False) != Policy(),
     )
     new = {blocker.key for entry in entries for blocker in entry.blockers if blocker.new}
     blockers = tuple(replace(blocker, new=blocker.key in new) for blocker in report.blockers)
-    return replace(report, passed=code == 0, queries=entries, blockers=blockers, gate=gate)
-
-
-def exit_code(policy: Policy, problems: Sequence[Problem], *, failed: bool) -> int:
-    return 2 if any(p.fatal or not policy.allow_incomplete for p in problems) else int(failed)
+    return replace(report, passed=code == 0, queries=entries, blockers=blockers, gate=gate), matched
 
 
 def is_judged(entry: Entry, policy: Policy) -> bool:

@@ -1,14 +1,14 @@
 """Compare a run with a baseline: what is accepted, what got worse, and what is fixed."""
 
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from aqe_audit.analysis.matching import Query
-from aqe_audit.gate.accepting import compared_with, fixed_by
-from aqe_audit.gate.backstop import unmatched_growth
+from aqe_audit.analysis.matching import Query, work_of
+from aqe_audit.gate.accepting import compared_with, fixed_by, without_record
 from aqe_audit.gate.partners import Partners
-from aqe_audit.gate.record import label_of
 from aqe_audit.plan import Environment
 from aqe_audit.report import Entry, Report
 from aqe_audit.report.baseline import Baseline
@@ -17,57 +17,78 @@ from aqe_audit.wording import listed
 
 @dataclass
 class Matched:
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[Entry]
+    partners: dict[int, int] = field(default_factory=dict)
+    """By an entry's index: the index of the record that it was compared with."""
     fixed: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     gone: list[str] = field(default_factory=list)
 
 
-def match_baseline(report: Report, baseline: Baseline) -> Matched:
-    partners = Partners(report, baseline.queries)
+def match_baseline(report: Report, baseline: Baseline | None) -> Matched:
     matched = Matched(list(report.queries))
-    accepted = {label for record in partners.records for label in record.blockers}
+    if baseline is None:
+        return matched
+    partners = Partners(report, baseline.queries)
     builds: list[str] = []
+    # By a cache's name: the blockers that its readers have lost, with their operators.
+    moved = defaultdict[str, Counter[str]](Counter)
     for new, old in (partners.same | partners.edited).items():
-        for at, record in partners.records_for(old, new):
-            entry = report.queries[at]
+        for at, index, entry in _compared(report, partners, old, new):
+            record = partners.records[index]
             if entry.complete:
-                entry = compared_with(entry, partners.current[at], record)
                 matched.fixed += fixed_by(entry, record)
                 builds += _build_changes(record.environment, entry.environment)
+                lost = Counter(record.blockers) - Counter(partners.current[at].blockers)
+                for table in {*entry.tables, *entry.reads} if lost else ():
+                    moved[f"cache:{table}"] += lost
             how = "same" if new in partners.same else "changed"
-            matched.entries[at] = replace(entry, baseline=how)
-    failures = dict(unmatched_growth(partners, report.queries))
-    for query in partners.new():
-        for at in query.outcomes:
-            matched.entries[at] = _as_new(report.queries[at], accepted, failures.get(query))
-    added = [query.first.name for query in partners.new() if _is_complete(query, report)]
+            matched.entries[at], matched.partners[at] = replace(entry, baseline=how), index
+    accepted = {label for record in partners.records for label in record.blockers}
+    added = [at for query in partners.new() for at in query.outcomes]
+    for at in added:
+        entry = report.queries[at]
+        matched.entries[at] = without_record(entry, accepted, moved[entry.name])
     matched.gone = list(dict.fromkeys(map(_title, partners.not_run())))
     matched.notes += dict.fromkeys(builds)
     for names, text in (
-        (added, "Not in the baseline"),
+        ([e.name for at in added if (e := report.queries[at]).complete], "Not in the baseline"),
         (matched.gone, "In the baseline but not run"),
     ):
         matched.notes += [f"{text}: {listed(list(dict.fromkeys(names)), 12)}."] if names else []
     return matched
 
 
-def _is_complete(query: Query, report: Report) -> bool:
-    return any(report.queries[at].complete for at in query.outcomes)
+def _compared(
+    report: Report, partners: Partners, old: Query, new: Query
+) -> Iterator[tuple[int, int, Entry]]:
+    """Each outcome, compared with the record of its phase that accepts it with least to spare."""
+    kinds = defaultdict[object, list[int]](list)
+    for index in old.outcomes:
+        record = partners.records[index]
+        kinds[record.phase, work_of(record), repr(record.joins)].append(index)
+    used = Counter[object]()
+    for at in new.outcomes:
+        entry, now = report.queries[at], partners.current[at]
+        results, ranks = {}, {}
+        for kind, equals in kinds.items():
+            record = partners.records[equals[0]]
+            result = results[kind] = compared_with(entry, now, record) if entry.complete else entry
+            ranks[kind] = (
+                record.phase != now.phase,
+                # A log's repeats may share a record; equal statements each need their own.
+                entry.execution_id is None and used[kind, now.phase] >= len(equals),
+                len(result.gate_failures) + sum(not each.baselined for each in result.findings),
+                sum(record.on_spark.values()),
+            )
+        best = min(ranks, key=ranks.__getitem__)
+        used[best, now.phase] += 1
+        yield at, kinds[best][0], results[best]
 
 
 def _title(query: Query) -> str:
     it = query.first
     return f"{it.name} [{it.stress}]" if it.stress else it.name
-
-
-def _as_new(entry: Entry, accepted: set[str], failure: str | None) -> Entry:
-    blockers = (
-        replace(b, new=label_of(b) not in accepted or bool(failure and b.operators))
-        for b in entry.blockers
-    )
-    failures = (failure,) if failure else ()
-    return replace(entry, baseline="new", blockers=tuple(blockers), gate_failures=failures)
 
 
 def _build_changes(then: Environment, now: Environment) -> list[str]:

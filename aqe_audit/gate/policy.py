@@ -49,6 +49,8 @@ class Policy(Struct, frozen=True, kw_only=True):
     """Plain Spark was asked for, so `unchecked` queries can pass."""
     severity: dict[str, Severity] = {}
     ignores: tuple[Ignore, ...] = ()
+    is_explicit: bool = False
+    """A flag or the settings file names a gate setting, even if only with its default."""
 
 
 def _any_matches(pattern: str | None, names: Iterable[str]) -> bool:

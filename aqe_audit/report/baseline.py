@@ -49,6 +49,8 @@ class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """With the number of operators that each kept on Spark."""
     has_reasons: bool = False
     """Whether the engine's reasons were known. Without them, some blockers go unseen."""
+    replanned: bool = False
+    """Whether it was planned again with its remedies, which shows blockers that others hide."""
     file: str | None = None
     """The SQL file, job or plan text that holds it."""
     application: str | None = None

@@ -38,6 +38,7 @@ class Change(Struct, frozen=True, kw_only=True):
     """In the later run."""
     against_spark: AgainstSpark | None = None
     """Where one run is on plain Spark, and both have times."""
+    fails_gate: bool = False
 
 
 class Comparison(Struct, frozen=True, kw_only=True):
@@ -49,6 +50,8 @@ class Comparison(Struct, frozen=True, kw_only=True):
     only_after: tuple[str, ...] = ()
     problems: tuple[Problem, ...] = ()
     against_spark: WorkloadAgainstSpark | None = None
+    failures: tuple[str, ...] = ()
+    """Why it is exit 1, in sentences for people."""
 
 
 class Column(Struct, frozen=True, kw_only=True):

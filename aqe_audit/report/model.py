@@ -239,6 +239,8 @@ class GateResult(Struct, frozen=True, kw_only=True):
     notes: tuple[str, ...] = ()
     gone: tuple[str, ...] = ()
     """The baseline's queries that did not run."""
+    has_settings: bool = False
+    """Whether a baseline or any other gate setting was given."""
 
 
 class Report(Struct, frozen=True, kw_only=True):

@@ -137,7 +137,12 @@ def swapped():
 
 def report(*entries, exit_code=0, failures=(), blockers=(), fixed=(), gate_notes=(), **fields):
     gate = GateResult(
-        exit_code=exit_code, failures=failures, blockers=blockers, fixed=fixed, notes=gate_notes
+        has_settings=True,
+        exit_code=exit_code,
+        failures=failures,
+        blockers=blockers,
+        fixed=fixed,
+        notes=gate_notes,
     )
     return Report(passed=exit_code == 0, queries=entries, gate=gate, **fields)
 

@@ -40,9 +40,7 @@ def test_one_setting_for_many_queries_fits_on_a_screen():
     ]
     assert sum("cached table table" in line for line in lines) == 5
     assert "The same changes apply to 3 other blockers. -v lists 3 more blockers." in lines
-    assert lines[0] == (
-        "The gate passed, but 44 of 66 operators ran on Spark; --fail-on warning fails on those."
-    )
+    assert lines[0] == ("44 of 66 operators ran on Spark, in 22 of 22 queries.")
 
 
 def test_verbose_keeps_every_query_and_remedy():

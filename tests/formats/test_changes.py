@@ -73,9 +73,9 @@ def test_a_run_that_changed_nothing_takes_three_lines():
     ]
 
 
-def test_a_pass_does_not_hide_a_new_query_with_work_on_spark():
+def test_a_new_query_with_work_on_spark_is_the_answer():
     text = terminal.render(gated(accepted(), [*accepted(), with_a_udf()]))
-    assert text.startswith("The gate passed, but 1 query is new and has work on Spark.")
+    assert text.startswith("The gate failed: 1 query is new and has work on Spark.")
     assert "New: Python UDF device" in text
 
 

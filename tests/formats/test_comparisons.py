@@ -9,12 +9,13 @@ import pytest
 from msgspec.structs import replace
 
 from aqe_audit.formats import report_renderer, terminal
+from aqe_audit.gate.comparisons import judge_comparison
+from aqe_audit.gate.policy import Policy
 from aqe_audit.plan import Environment
-from aqe_audit.report import Counts
-from aqe_audit.report.comparison import Comparison
 from tests.formats import compared
 from tests.formats.reports import AWKWARD
 from tests.formats.test_markdown import unfolded
+from tests.plans import chain, entry, n, report, scan
 
 every_format = pytest.mark.parametrize("name", ["text", "markdown", "junit", "github", "html"])
 
@@ -117,13 +118,11 @@ def test_markdown_of_thousands_of_queries_fits_in_a_comment():
 
 @every_format
 def test_more_operators_on_spark_get_no_tick_although_none_was_lost(name):
-    change = compared.lost().changes[0]
-    sides = {"before": Counts(16, 0), "after": Counts(16, 2)}
-    grown = {key: replace(getattr(change, key), coverage=counts) for key, counts in sides.items()}
-    result = Comparison(passed=True, exit_code=0, changes=(replace(change, lost=(), **grown),))
-    text = words(name, result)
-    assert "The gate passed, but 1 query has more work on Spark." in text
-    assert "16/16 → 16/18 native" in text
+    native = chain("CometFilter", scan("a", "a#1"))
+    before, after = (report(entry(plan, plan)) for plan in (native, n("Window", native)))
+    text = words(name, judge_comparison(before, after, Policy()))
+    assert "The gate failed: 1 query has more work on Spark." in text
+    assert "2/2 → 2/3 native" in text
     assert not re.search("[✔✅]", text)
 
 
@@ -131,4 +130,4 @@ def test_more_operators_on_spark_get_no_tick_although_none_was_lost(name):
 def test_queries_without_a_partner_are_in_the_answer(name):
     text = words(name, replace(compared.logs(), only_before=("a", "b"), only_after=("c",)))
     assert "The gate passed, but 3 queries had no partner in the other run." in text
-    assert "Only before, so not compared and in no figure here: a and b." in text
+    assert "Only before, so in no figure here: a and b." in text

@@ -25,7 +25,8 @@ def test_an_accepted_finding_passes_and_a_new_finding_fails():
     known = accepted(group_by(), group_by("native", "other"))
     assert gate(known, group_by(source="moved.sql:90")).exit_code == 0
     assert gate(known, group_by(), group_by("fell", "other")).exit_code == 1
-    assert gate(known, group_by(), group_by("fell", "new")).notes[0] == "Not in the baseline: new."
+    new = group_by("fell", "new", table="u")
+    assert gate(known, group_by(), new).notes[0] == "Not in the baseline: new."
 
 
 def test_any_growth_fails_whatever_the_severity():

@@ -91,7 +91,7 @@ def test_a_report_may_be_written_again_beside_the_sql_files(cli):
         ("inspect fell.txt --engine none", 1, "Comet"),
         ("inspect comet.log --engine none", 1, "Comet"),
         ("inspect all-fell.log --engine none", 1, "Comet"),
-        ("compare plain.log plain.log", 2, "No query was compared"),
+        ("compare plain.log plain.log", 2, "It ran on plain Spark"),
         ("compare plain.log comet.log", 0, "gained"),
         ("compare comet.log plain.log --engine none", 1, "lost"),
     ],

@@ -32,8 +32,8 @@ def test_regressed_turning_into_partial_is_no_gain():
 
 
 def test_queries_pair_by_identity_in_any_order():
-    before = report(group_by("native", "a"), group_by("fell", "b"), group_by("fell", "old"))
-    after = report(group_by("fell", "b"), group_by("native", "a"), group_by("fell", "new"))
+    before = report(group_by("native", "a"), group_by("fell", "b"), group_by("fell", "old", "u"))
+    after = report(group_by("fell", "b"), group_by("native", "a"), group_by("native", "new", "v"))
     result = compare(before, after)
     assert (result.exit_code, result.only_before, result.only_after) == (0, ("old",), ("new",))
 
@@ -65,7 +65,7 @@ def test_cold_rework_names_what_the_warm_run_does_without():
 def test_a_pair_of_caches_is_no_comparison():
     shared = replace(group_by("native", "cache:t"), kind="cache")
     before = report(group_by(name="a"), group_by(name="b"), shared)
-    after = report(group_by(name="c"), group_by(name="d"), shared)
+    after = report(group_by("native", "c", "u"), group_by("native", "d", "u"), shared)
     assert compare(before, after, allow_incomplete=True).exit_code == 2
 
 
@@ -78,18 +78,22 @@ def test_two_runs_without_an_engine_pass_only_if_plain_spark_was_asked_for():
 
 
 @pytest.mark.parametrize(
-    ("later_name", "operator", "exit_code"),
-    [("q", "Project", 1), ("r", "Project", 1), ("q", "Window", 2)],
+    ("later_name", "operator"), [("q", "Project"), ("r", "Project"), ("q", "Window")]
 )
-def test_a_query_whose_fingerprint_changed_cannot_leave_the_engine(later_name, operator, exit_code):
+def test_a_query_whose_fingerprint_changed_cannot_leave_the_engine(later_name, operator):
     native = n("CometProject", scan("a", "a#1"))
     spark = n(operator, n("Scan parquet|[a#1]") if operator == "Project" else cache())
     before = report(group_by(), entry(native, native, "q", named=False))
     after = report(group_by(), entry(spark, spark, later_name, named=False))
-    assert compare(before, after).exit_code == exit_code
-    result = matrix(before, after)
-    assert result.exit_code == exit_code
-    assert bool(result.targets[1].report.problems) == (exit_code == 2)
+    assert compare(before, after).exit_code == matrix(before, after).exit_code == 1
+
+
+def test_a_new_query_with_a_udf_fails_and_is_named():
+    plan = chain("BatchEvalPython [tier(a#1)#8], [pythonUDF0#9]", scan("a", "a#1"))
+    before, after = report(group_by()), report(group_by(), entry(plan, plan, "tiers"))
+    result = compare(before, after, allow_incomplete=True)
+    assert (result.exit_code, result.only_after) == (1, ("tiers",))
+    assert result.failures == ("tiers is new, and needs Spark for tier.",)
 
 
 @pytest.mark.parametrize(("agree", "exit_code"), [(True, 0), (None, 0), (False, 1)])

@@ -1,4 +1,4 @@
-"""Random edits to recorded plans: the gate fails if and only if one adds an operator on Spark."""
+"""Random edits to recorded plans: the gate fails if and only if one adds work on Spark."""
 
 import random
 import re
@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from aqe_audit.analysis import Collector
 from aqe_audit.gate import baseline
+from aqe_audit.gate.comparisons import judge_comparison
 from aqe_audit.gate.judge import judge
 from aqe_audit.gate.policy import Policy
 from aqe_audit.plan import Node
@@ -18,24 +19,29 @@ from tests.sources.logs import FIXTURES
 
 LOGS = ["pairs/lakehouse-comet.zstd", "pairs/sql-comet.zstd", "logs/fallbacks.zstd"]
 ON_SPARK = ["BatchEvalPython", "Project", "Filter", "Window", "Generate", "Sort", "HashAggregate"]
+# Each has a cause of its own, which no scan or cache of the baseline excuses.
+NEW_WORK = [
+    ("BatchEvalPython", "[risk(x#99998)#99997], [pythonUDF0#99996]", ()),
+    ("HashAggregate", "[kurtosis(x#99998)]", ("unsupported Spark aggregate function: kurtosis",)),
+    ("Sample", "0.0, 0.5", ("Sample is not supported",)),
+]
 COLUMN = re.compile(r"\b([a-z_]+)#\d+")
 
 
 @cache
 def recorded(log):
     captures = read_log(FIXTURES.parent / log)
-    return [c for c in captures if c.outcome == "finished" and c.initial and not c.caches_only]
+    finished = (c for c in captures if c.outcome == "finished" and c.initial and not c.caches_only)
+    return [replace(c, named=False, named_after_action=False) for c in finished]
 
 
 def audited(captures, file):
-    """As unnamed statements of one file, whose names come from their order."""
+    """As statements of one file. Those without a name are called after their order."""
     collector = Collector()
     for line, capture in enumerate(captures, 1):
-        place = {"name": f"{file}.{line}", "source": f"{file}.sql:{line}"}
-        unnamed = {"named": False, "named_after_action": False, "application_name": None}
-        collector.add(
-            replace(capture, **place, **unnamed, execution_id=None, application=None, stages=())
-        )
+        name = capture.name if capture.named else f"{file}.{line}"
+        place = {"name": name, "source": f"{file}.sql:{line}", "application_name": None}
+        collector.add(replace(capture, **place, execution_id=None, application=None, stages=()))
     return Report(queries=collector.entries())
 
 
@@ -63,12 +69,12 @@ def harmless(captures, chance):
         yield on_top(capture, "CometFilter") if chance.random() < 0.5 else capture
 
 
-def on_top(capture, operator):
+def on_top(capture, operator, detail="[x#99998]", reasons=()):
     def with_operator(plan):
         def above(node):
             if node.name != "AdaptiveSparkPlan":
                 return replace(node, children=(above(node.children[0]),))
-            return replace(node, children=(Node(operator, "[x#99998]", node.children),))
+            return replace(node, children=(Node(operator, detail, node.children, reasons=reasons),))
 
         return above(plan)
 
@@ -99,5 +105,68 @@ def test_only_an_edit_that_adds_a_spark_operator_fails(log, seed):
 
     at = chance.randrange(len(edited))
     harmful = on_top(edited[at], chance.choice(ON_SPARK))
-    edited[at] = beyond_recognition(harmful) if chance.random() < 0.3 else harmful
+    if chance.random() < 0.3:
+        harmful = beyond_recognition(on_top(edited[at], *chance.choice(NEW_WORK)))
+    edited[at] = harmful
     assert judge(audited(edited, file), Policy(), known).gate.exit_code == 1
+
+
+def into_a_cache(capture):
+    """As CACHE TABLE AS, which no query reads."""
+
+    def count(plan):
+        return Node("Scan In-memory table moved", "[x#1]", (Node("InMemoryRelation", "", (plan,)),))
+
+    return replace(
+        capture, final=count(capture.final), initial=count(capture.initial), caches_only=True
+    )
+
+
+def only_reads_and_writes_on_spark(capture):
+    (query, *_) = audited([capture], "w").queries
+    kinds = {blocker.kind for blocker in query.blockers if not blocker.in_jvm}
+    return query.verdict != "regressed" and kinds <= {"scan", "write", "cache"}
+
+
+def renamed(capture, name="renamed"):
+    return replace(capture, name=name, named=True)
+
+
+# What takes the place of a query, given the query and its changed form.
+EDITS = {
+    "rename": lambda query, changed: [renamed(changed)],
+    "move into a cache": lambda query, changed: [into_a_cache(changed)],
+    "split": lambda query, changed: [
+        on_top(replace(half, named=False), "CometFilter") for half in (query, changed)
+    ],
+    "add": lambda query, changed: [query, renamed(changed, "added")],
+}
+
+
+@pytest.mark.parametrize("log", LOGS)
+@pytest.mark.parametrize("edit", EDITS)
+@pytest.mark.parametrize("seed", range(6))
+def test_new_work_fails_wherever_it_is_put(log, edit, seed):
+    chance = random.Random(seed)
+    captures = [
+        renamed(capture, f"query-{number}") if chance.random() < 0.5 else capture
+        for number, capture in enumerate(recorded(log))
+    ]
+    before = audited(captures, "w")
+    known = baseline.updated(None, before)
+    chance.shuffle(captures)
+    query, *others = captures
+    deleted = others.pop() if len(others) > 1 and chance.random() < 0.5 else None
+
+    def exit_code(changed):
+        after = audited([*others, *EDITS[edit](query, changed)], "w")
+        code = judge(after, Policy(), known).gate.exit_code
+        assert judge_comparison(before, after, Policy()).exit_code == code
+        return code
+
+    assert exit_code(on_top(query, *chance.choice(NEW_WORK))) == 1
+    if edit in ("rename", "move into a cache") or only_reads_and_writes_on_spark(query):
+        assert exit_code(query) == 0
+    elif deleted is None:
+        # A second copy of a UDF or of an operator on Spark is new work too.
+        assert exit_code(query) == 1

@@ -11,9 +11,10 @@ from aqe_audit.analysis import Collector, summarise
 from aqe_audit.cli.gating import Gate
 from aqe_audit.gate import baseline
 from aqe_audit.gate.judge import judge
-from aqe_audit.gate.policy import Policy
+from aqe_audit.gate.policy import Ignore, Policy
+from aqe_audit.report import Blocker, Remedy
 from aqe_audit.settings import Settings
-from tests.plans import capture, chain, entry, n, report, scan
+from tests.plans import cache, capture, chain, entry, n, report, scan
 
 UDF = "BatchEvalPython [tier(a#1)#8], [pythonUDF0#9]"
 
@@ -83,34 +84,102 @@ def test_a_job_cannot_borrow_the_record_of_a_query_that_it_now_resembles():
     assert judged(before, [*before, gained]).gate.exit_code == 0
 
 
-def test_queries_that_replace_others_may_not_have_more_on_spark():
-    before = [KEPT, query("old", "Window")]
-
-    def rewritten(*above):
-        return [KEPT, query("r", *above, table="z", columns="x#1,y#2,z#3")]
-
-    assert outcome(judged(before, rewritten("Sort"))) == (0, ["same", "new"])
-    result = judged(before, rewritten("Sort", "Filter"))
+def test_a_query_that_replaces_another_cannot_use_its_allowance():
+    rewritten = query("r", "Window", table="z", columns="x#1,y#2,z#3")
+    result = judged([KEPT, query("old", "Window")], [KEPT, rewritten])
     assert (outcome(result), result.gate.gone) == ((1, ["same", "new"]), ("old",))
-    assert result.gate.failures == (
-        "r, new since the baseline, has 2 operators on Spark; old, gone since the baseline, had 1.",
-    )
+    assert result.gate.failures == ("r is new, and needs Spark for Window.",)
 
 
-def test_a_workload_that_only_gains_a_query_passes():
-    assert outcome(judged([KEPT], [KEPT, query("more", "Window")])) == (0, ["same", "new"])
+def named(name, *plan, **fields):
+    return entry(chain(*plan), chain(*plan), name, **fields)
+
+
+JSON, CSV = (n(f"Scan {kind} db.raw|[r#1]") for kind in ("json", "csv"))
+WRITE = "AppendData IcebergWrite(table=out, format=PARQUET)"
+RANGE = n("Range (0, 10, step=1, splits=2)")
+
+
+@pytest.mark.parametrize(
+    ("plan", "needs"),
+    [
+        (["CometFilter", scan("z", "z#1")], None),
+        (["Window", JSON], None),
+        (["Window", RANGE], None),
+        (["Window", cache("t")], None),
+        ([WRITE, "Window", JSON], None),
+        (["Window", CSV], "the CSV scan"),
+        (["Window", cache("u")], "the cache u"),
+        (["WriteFiles parquet", scan("z", "z#1")], "the Parquet write"),
+        ([UDF, JSON], "tier"),
+    ],
+)
+def test_a_new_query_may_only_read_and_write_as_the_baseline_does(plan, needs):
+    before = [
+        named("json", WRITE, "Filter", JSON),
+        named("range", "Filter", RANGE),
+        named("cache", "Filter", cache("t")),
+        query("udf", UDF),
+    ]
+    failures = judged(before, [*before, named("more", *plan)]).gate.failures
+    assert failures == ((f"more is new, and needs Spark for {needs}.",) if needs else ())
+
+
+def test_a_function_that_an_accepted_scan_hides_is_new_work():
+    def planned(name, *hidden):
+        audited = named(name, "Project", JSON)
+        (json_scan,) = audited.blockers
+        tried = replace(json_scan, remedies=(Remedy(settings={"a": "b"}, planned=True),))
+        more = (Blocker(kind="expression", subject=each, hidden=True) for each in hidden)
+        return replace(audited, blockers=(replace(tried, reason="JSON"), *more))
+
+    before = [planned("a")]
+    assert judged(before, [planned("a", "soundex")]).gate.exit_code == 1
+    assert judged(before, [*before, planned("b", "soundex")]).gate.exit_code == 1
+    # A log cannot show what is hidden, so its baseline doesn't tell that the function is new.
+    (logged,) = before[0].blockers
+    before = [replace(before[0], blockers=(replace(logged, remedies=()),))]
+    assert judged(before, [planned("a", "soundex")]).gate.exit_code == 0
+
+
+def test_an_ignore_or_a_stress_run_needs_no_record():
+    known = baseline.updated(None, report(KEPT))
+    policy = Policy(ignores=(Ignore(reason="known", query="more"),))
+    assert judge(report(KEPT, query("more", UDF)), policy, known).gate.exit_code == 0
+    assert judged([KEPT], [KEPT, replace(KEPT, stress="skew-split")]).gate.exit_code == 0
+
+
+def test_a_renamed_query_keeps_its_record():
+    before = [named("a", UDF, scan("a", "a#1,b#2"))]
+    assert outcome(judged(before, [named("b", UDF, scan("a", "a#1,b#2"))])) == (0, ["changed"])
+    assert judged(before, [named("b", "Window", UDF, scan("a", "a#1,b#2"))]).gate.exit_code == 1
+    assert judged(before, [*before, named("b", UDF, scan("a", "a#1,b#2"))]).gate.exit_code == 1
 
 
 def test_the_queries_of_a_file_that_did_not_run_are_not_gone():
-    before, after = [KEPT, query("other", source="other.sql:1")], [KEPT, query("more", "Window")]
-    assert judged(before, after).gate.exit_code == 1
-    Path("other.sql").touch()
+    before = [KEPT, query("other", UDF, source="other.sql:1")]
+    after = [KEPT, query("more", UDF, columns="a#1,c#3")]
     assert judged(before, after).gate.exit_code == 0
-    assert judged(before, after, sql_files=("w.sql", "other.sql")).gate.exit_code == 1
+    Path("other.sql").touch()
+    assert judged(before, after).gate.exit_code == 1
+    assert judged(before, after, sql_files=("w.sql", "other.sql")).gate.exit_code == 0
     known = baseline.updated(baseline.updated(None, report(*before)), report(*after))
     assert sorted((r.name, r.removed) for r in known.queries) == [
         (name, False) for name in ("kept", "more", "other")
     ]
+
+
+def test_many_queries_that_look_alike_each_find_a_record_that_fits():
+    def workload(columns, first):
+        above = (["Project"] if number % 7 else [] for number in range(first, 300))
+        return [query(f"w.{at}", *each, columns=columns) for at, each in enumerate(above)]
+
+    before = workload("a#1,b#2", 0)
+    for columns in ("a#1,b#2", "a#1,b#2,c#3"):
+        after = workload(columns, 1)
+        assert judged(before, after).gate.exit_code == 0
+        after[6] = query("w.6", "Project", "Project", columns=columns)
+        assert len(judged(before, after).gate.failures) == 1
 
 
 def test_a_copy_of_the_workload_is_the_same_workload():
@@ -130,9 +199,10 @@ def test_another_applications_queries_are_not_gone():
     def of(application, *above, **fields):
         return query("count", *above, application="id", application_name=application, **fields)
 
-    before = [of("orders_20260301", table="k", columns="k#1"), of("refunds")]
-    assert judged(before, [before[0], of("orders_20260302", "Window")]).gate.exit_code == 0
-    assert judged(before, [before[0], of("refunds", "Window")]).gate.exit_code == 1
+    before = [of("orders_20260301", table="k", columns="k#1"), of("refunds", "Window")]
+    for application, exit_code in (("orders_20260302", 1), ("refunds", 0)):
+        edited = of(application, "Window", columns="a#1,c#3")
+        assert judged(before, [before[0], edited]).gate.exit_code == exit_code
 
 
 def test_an_update_replaces_an_edited_query_and_sets_a_deleted_one_aside():
@@ -145,7 +215,7 @@ def test_an_update_replaces_an_edited_query_and_sets_a_deleted_one_aside():
         "w": False,
         "deleted": True,
     }
-    gained = query("more", "Window", table="d", columns="d#1")
+    gained = query("more", "CometWindow", table="d", columns="d#1")
     assert outcome(judge(report(KEPT, edited, gained), Policy(), known)) == (
         0,
         ["same", "same", "new"],

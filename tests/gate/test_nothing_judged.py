@@ -54,7 +54,9 @@ def test_a_report(policy, accepted, data):
     assert not has_valid_answer(empty, policy)
 
 
-@given(POLICIES, reports(JUDGED), reports(st.builds(group_by, STATES, st.just("other"))))
+@given(
+    POLICIES, reports(JUDGED), reports(st.builds(group_by, STATES, st.just("other"), st.just("u")))
+)
 def test_a_baseline_of_other_queries(policy, run, accepted):
     assert not judge(run, policy, baseline.updated(None, accepted)).passed
 

@@ -14,6 +14,7 @@ OUTCOMES = ("The gate passed", "The gate failed", "The audit is incomplete")
 """By exit code."""
 
 _VERDICTS: tuple[Verdict, ...] = ("regressed", "failed", "partial", "unchecked", "native")
+_HAS_WORK = "{has} work on Spark"
 _FAULTS = {
     "result-differs": "{has} another result than on plain Spark",
     "engine-fails": "failed with the engine and not on plain Spark",
@@ -35,6 +36,8 @@ def of_report(report: Report, urgent: Sequence[Entry]) -> Text:
         if urgent:
             return Text(f"The gate passed, but {_faults(urgent)}.", "warn")
         return Text("The gate passed. Nothing is worse than in the baseline.", "good")
+    if not report.gate.has_settings:
+        return _what_it_found(report, urgent)
     counts = [e.coverage.final for e in queries(report) if is_checked(e) and not e.stress]
     spark, total = sum(c.spark for c in counts), sum(c.total for c in counts)
     on_spark = f"{spark:,} of {counted(total, 'operator')} ran on Spark"
@@ -46,6 +49,31 @@ def of_report(report: Report, urgent: Sequence[Entry]) -> Text:
     return Text(
         "The gate passed." + f" {on_spark}, in the baseline or ignored." * bool(spark), "good"
     )
+
+
+def _what_it_found(report: Report, urgent: Sequence[Entry]) -> Text:
+    """Nobody asked for a gate, so a pass would only hide the findings."""
+    checked = [entry for entry in queries(report) if is_checked(entry) and not entry.stress]
+    holders = [entry for entry in checked if entry.coverage.final.spark]
+    total = sum(entry.coverage.final.total for entry in checked)
+    found = []
+    if spark := sum(entry.coverage.final.spark for entry in holders):
+        where = f", in {distinct(holders):,} of {distinct(checked):,} queries"
+        share = f"{spark:,} of {counted(total, 'operator')} ran on Spark"
+        found.append(share + where if distinct(checked) > 1 else share)
+    elif checked:
+        found.append("No operator of a query ran on Spark")
+    caches = [e for e in report.queries if e.kind == "cache" and is_checked(e) and e.on_spark]
+    others = [entry for entry in urgent if _fault(entry) != _HAS_WORK]
+    faults = _faults([*others, *(cache for cache in caches if cache not in others)])
+    found += filter(None, [faults, _rdd_work(report)])
+    is_clean = not (spark or faults or report.rdd_blockers)
+    return Text(f"{'. '.join(found)}.", "good" if is_clean else "warn")
+
+
+def _rdd_work(report: Report) -> str:
+    time = times.duration(sum(blocker.time_ms or 0 for blocker in report.rdd_blockers))
+    return f"RDD code took {time} of task time, all on Spark" if report.rdd_blockers else ""
 
 
 def _faults(entries: Sequence[Entry]) -> str:
@@ -69,7 +97,7 @@ def _fault(entry: Entry) -> str:
         return known[0]
     if not is_checked(entry):
         return "failed" if entry.verdict == "failed" else "could not be checked"
-    if not entry.gate_failures and not any(rule.holds_spark_operators for rule in rules):
+    if rules and not entry.gate_failures and not any(r.holds_spark_operators for r in rules):
         return f"{{has}} the finding {rules[0].name}"
     if entry.baseline == "new":
         return "{is} new and {has} work on Spark"
@@ -77,7 +105,7 @@ def _fault(entry: Entry) -> str:
         return "{has} more work on Spark than in the baseline"
     if any(rule.is_fallback for rule in rules):
         return "fell back to Spark " + ("under --stress" if entry.stress else "while running")
-    return "{has} work on Spark"
+    return _HAS_WORK
 
 
 def other_failures(report: Report) -> list[str]:

@@ -46,12 +46,16 @@ def of_comparison(comparison: Comparison) -> Document:
         f"{counted(len(changes), 'plan')} compared, {different:,} changed; "
         f"{counted(lost, 'operator')} lost to Spark, {gained:,} gained."
     )
-    summary = [*texts(_without_partner(comparison), "warn"), Text(totals)]
+    summary = [
+        *_failures(comparison),
+        *texts(_without_partner(comparison), "warn"),
+        Text(totals),
+    ]
     parts = list(notes.not_audited(comparison.problems, code))
     if total := comparison.against_spark:
         summary.append(Text(against_spark.sentences(total, against_spark.named(changes))))
         parts.append(against_spark.section(total, against_spark.named(changes)))
-    items = [_item(change, code, is_timed=total is not None) for change in changes]
+    items = [_item(change, is_timed=total is not None) for change in changes]
     items.sort(key=lambda item: STATUSES.index(item.status))
     told = [any(isinstance(part, Text) for part in item.parts) for item in items]
     changed, rest = ([i for i, t in zip(items, told, strict=True) if t is x] for x in (True, False))
@@ -62,36 +66,34 @@ def of_comparison(comparison: Comparison) -> Document:
 
 
 def _answer(comparison: Comparison) -> Text:
-    worse = sum(map(_is_worse, comparison.changes))
-    unpaired = len(comparison.only_before) + len(comparison.only_after)
-    found = {
-        f"{counted(worse, 'query')} {'has' if worse == 1 else 'have'} more work on Spark": worse,
-        f"{counted(unpaired, 'query')} had no partner in the other run": unpaired,
-    }
-    why = listed([text for text, holds in found.items() if holds])
     outcome = OUTCOMES[comparison.exit_code]
+    if worse := len(comparison.failures):
+        verb = "has" if worse == 1 else "have"
+        return Text(f"{outcome}: {counted(worse, 'query')} {verb} more work on Spark.", "bad")
     if comparison.exit_code:
-        return Text(f"{outcome}{': ' * bool(why)}{why}.", "bad")
-    return Text(f"{outcome}, but {why}.", "warn") if why else Text(f"{outcome}.", "good")
+        return Text(f"{outcome}.", "bad")
+    if unpaired := len(comparison.only_before) + len(comparison.only_after):
+        why = f"{counted(unpaired, 'query')} had no partner in the other run"
+        return Text(f"{outcome}, but {why}.", "warn")
+    return Text(f"{outcome}.", "good")
+
+
+def _failures(comparison: Comparison) -> list[Text]:
+    others = len(comparison.failures[_SHOWN:])
+    return texts([*comparison.failures[:_SHOWN], f"And {others:,} more." if others else ""], "bad")
 
 
 def _without_partner(comparison: Comparison) -> Iterator[str]:
     for names, side in ((comparison.only_before, "before"), (comparison.only_after, "after")):
         if names:
-            yield f"Only {side}, so not compared and in no figure here: {listed(names, 12)}."
+            yield f"Only {side}, so in no figure here: {listed(names, 12)}."
 
 
-def _is_worse(change: Change) -> bool:
-    return bool(change.lost) or change.after.coverage.spark > change.before.coverage.spark
-
-
-def _item(change: Change, exit_code: int, *, is_timed: bool = False) -> Item:
+def _item(change: Change, *, is_timed: bool = False) -> Item:
     before, after = change.before, change.after
     shares = (f"{side.coverage.native}/{side.coverage.total}" for side in (before, after))
     durations = [duration(s.duration_ms) for s in (before, after) if s.duration_ms is not None]
-    status: Status = "passes"
-    if _is_worse(change):
-        status = "fails" if change.lost or exit_code == 1 else "warning"
+    status: Status = "fails" if change.fails_gate else "warning" if change.lost else "passes"
     differences = list(_differences(change))
     # Against plain Spark nearly every operator changes.
     parts: list[Part] = [Detail(differences)] if is_timed and status == "passes" else [*differences]
@@ -111,8 +113,8 @@ def _item(change: Change, exit_code: int, *, is_timed: bool = False) -> Item:
 
 def _differences(change: Change) -> Iterator[Text]:
     yield from (Text(f"lost: {op.was} → {op.now}", "bad") for op in change.lost)
-    if _is_worse(change) and not change.lost:
-        more = change.after.coverage.spark - change.before.coverage.spark
+    more = change.after.coverage.spark - change.before.coverage.spark
+    if more > 0 and not change.lost:
         yield Text(f"{counted(more, 'more operator')} on Spark", "warn")
     yield from (Text(f"gained: {op.was} → {op.now}", "good") for op in change.gained)
     yield from (Text(f"join: {op.was} → {op.now}") for op in change.joins)
@@ -142,8 +144,8 @@ def of_matrix(matrix: Matrix) -> Document:
         for problem in (*column.report.problems, *map(Problem, column.report.gate.blockers))
     ]
     endings = (
-        "every operator that is native on the first target is native on the others",
-        "an operator moved to Spark, or results differ",
+        "no query has more work on Spark than on the first target",
+        "a query has more work on Spark than on the first target, or results differ",
         "not every target could be compared with the first",
     )
     code = matrix.exit_code
@@ -151,6 +153,12 @@ def of_matrix(matrix: Matrix) -> Document:
         command="matrix",
         exit_code=code,
         answer=Text(f"{OUTCOMES[code]}: {endings[code]}.", "bad" if code else "good"),
+        summary=[
+            replace(failure, text=f"{column.target}: {failure.text}")
+            for column in matrix.targets
+            if column.comparison
+            for failure in _failures(column.comparison)
+        ],
         parts=[
             *notes.not_audited(problems, code),
             Table(["Query", *(column.target for column in matrix.targets), "Results"], rows),
@@ -163,7 +171,7 @@ def of_matrix(matrix: Matrix) -> Document:
 
 def _against_the_first(matrix: Matrix, column: Column) -> Iterator[Item]:
     for change in column.comparison.changes if column.comparison else ():
-        item = _item(change, column.comparison.exit_code if column.comparison else 0)
+        item = _item(change)
         yield replace(item, kind="matrix", title=f"{item.title} on {column.target}")
     differs = Text(f"Its result differs from that on {matrix.targets[0].target}.")
     for name in (name for name, agrees in column.results_agree.items() if agrees is False):

@@ -6,7 +6,7 @@ from os.path import relpath
 import msgspec
 
 from aqe_audit.analysis.fingerprint import undated
-from aqe_audit.gate.joins import joins_of
+from aqe_audit.analysis.joins import joins_of
 from aqe_audit.report import WRITE, Blocker, Entry, Finding, Operator, rule_named
 from aqe_audit.report.baseline import AcceptedFinding, Record
 
@@ -57,6 +57,7 @@ def record_of(entry: Entry, cold_warm: bool) -> Record:
         native=entry.coverage.final.native,
         blockers={label_of(b): b.operators for b in sorted(entry.blockers, key=label_of)},
         has_reasons=any(blocker.reason for blocker in entry.blockers),
+        replanned=any(r.planned is not None for b in entry.blockers for r in b.remedies),
         file=relpath(workload) if workload and not entry.application else None,
         application=undated(workload) if workload and entry.application else None,
         reads=tuple(map(undated, entry.reads)),
