@@ -38,6 +38,7 @@ def told(blocker):
         ("gluten-summary-cache.txt", ["JSON", "json(id)"], "columnar.tableCache': 'true'"),
         ("gluten-deletion-vectors.txt", ["Delta deletion vector"], "APPLY (PURGE)"),
         ("rapids-time-zone.log", ["spark.sql.session.timeZone"], "-Duser.timezone=UTC"),
+        ("rapids-cache.log", ["unnamed"], "com.nvidia.spark.ParquetCachedBatchSerializer"),
         ("rapids-format-number.log", ["format_number"], "formatNumberFloat"),
         ("rapids-delta-metadata.log", ["Delta's transaction log"], "Nothing is needed"),
         ("photon-sequence.txt", ["sequence"], "functions that Photon supports"),
@@ -52,6 +53,15 @@ def test_the_blockers(read, name, subjects, words):
     blockers = read(text_of(name)).blockers
     assert [blocker.subject for blocker in blockers] == subjects
     assert words in told(blockers[-1])
+
+
+def test_a_cache_that_rapids_does_not_read_is_a_blocker_whatever_the_reason(read):
+    log, serializer = text_of("rapids-cache.log"), "ParquetCachedBatchSerializer is not being used"
+    report = read(log)
+    assert [(b.kind, b.reason) for b in report.blockers] == [("cache", serializer)]
+    types = "unsupported data types in output: BinaryType [photo]"
+    (blocker,) = read(log.replace(serializer, types)).blockers
+    assert (blocker.subject, blocker.reason) == ("InMemoryTableScan", types)
 
 
 def test_glutens_summary_names_the_engine_and_can_have_long_reasons(read):

@@ -5,12 +5,14 @@ import re
 from aqe_audit.engines.table import (
     DELTA_LOG,
     Engine,
+    KnownRemedy,
     Launch,
     LogMessage,
     ReasonPattern,
     ReasonTag,
     Timer,
 )
+from aqe_audit.report import Remedy
 
 _TIME_ZONE = "spark.sql.session.timeZone"
 
@@ -65,6 +67,19 @@ RAPIDS = Engine(
             "operator",
             r"Delta Lake metadata queries are not .*|Plans that read Delta Index JSON files .*",
             DELTA_LOG,
+        ),
+        ReasonPattern("cache-format", "ParquetCachedBatchSerializer is not being used"),
+    ),
+    remedies=(
+        KnownRemedy(
+            ("cache format",),
+            Remedy(
+                settings={
+                    "spark.sql.cache.serializer": "com.nvidia.spark.ParquetCachedBatchSerializer"
+                },
+                gives_up="every cache is stored in RAPIDS' format instead of Spark's",
+                restart=True,
+            ),
         ),
     ),
     log_messages=(

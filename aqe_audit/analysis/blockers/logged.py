@@ -46,7 +46,11 @@ def node_blockers(text: str, form: LogMessage, engine: Engine) -> tuple[Blocker,
     operator = _operator_of_class(name, reasons, is_write=bool(parts.get("write")))
     if operator is None:
         return _expression_blockers(node, engine)
-    return tree_blockers(replace(node, name=operator), engine)
+    blockers = tree_blockers(replace(node, name=operator), engine)
+    if operator == "InMemoryTableScan" and not blockers:
+        # In a plan, this engine's cache is a blocker only for its format.
+        return _stated_blockers(list(read_reasons(reasons, engine)), "", engine, operator)
+    return blockers
 
 
 def _operator_of_class(name: str, reasons: tuple[str, ...], *, is_write: bool) -> str | None:
@@ -87,8 +91,10 @@ def _expression_blockers(expression: Node, engine: Engine) -> tuple[Blocker, ...
     return _stated_blockers(named, expression.detail, engine)
 
 
-def _stated_blockers(said: list[Statement], detail: str, engine: Engine) -> tuple[Blocker, ...]:
-    holder = Node("Project", detail)
+def _stated_blockers(
+    said: list[Statement], detail: str, engine: Engine, operator: str = "Project"
+) -> tuple[Blocker, ...]:
+    holder = Node(operator, detail)
     capture = _capture(holder, engine)
     (step,) = Facts(capture, holder, engine).final.steps
     return tuple(
