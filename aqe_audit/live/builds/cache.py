@@ -1,4 +1,4 @@
-"""The user's cache of jars, PySpark builds, class-data archives and logs."""
+"""The user's cache of jars, PySpark builds and class-data archives, and the folder of logs."""
 
 import os
 import shutil
@@ -66,8 +66,11 @@ def fill(folder: Path, find: Callable[[], Path | None], make: Callable[[Path], P
 
 
 def new_log(kind: str) -> Path:
-    """An empty file that only this user can read. Old ones are dropped."""
-    folder = cache_folder() / "logs"
+    """An empty file that only this user can read. Old ones are dropped.
+
+    Spark's logs can hold secrets, and CI uploads the cache, so they are kept outside it.
+    """
+    folder = platformdirs.user_log_path("aqe-audit")
     prefix = f"{kind}-{time.strftime('%Y%m%d-%H%M%S')}-"
     try:
         folder.mkdir(parents=True, exist_ok=True)
