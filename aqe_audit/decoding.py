@@ -1,30 +1,39 @@
-"""Bytes to text, for files as editors and shells save them."""
+"""Bytes to text: as a byte-order mark says, and otherwise as UTF-8."""
 
 from pathlib import Path
 
+import webencodings
+
 from aqe_audit.errors import AuditError
 
-_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-_ENCODINGS = (*_UNICODE, "utf-32-le", "utf-32-be", "ascii", "cp1252")
+SAVE_AS_UTF8 = "Save it as UTF-8, in your editor or with `iconv -f ITS_ENCODING -t UTF-8`."
 # Old Windows tools end a file with Ctrl-Z; preallocated files end in zeros.
 _PADDING = "\x1a\x00"
 
 
-def decode(data: bytes, source: str) -> str:
-    """Return the text with `\\n` line ends, from Unicode or Windows-1252."""
-    import chardet  # Slow to load, and event logs don't need it.
-
-    length = len(data.rstrip(_PADDING.encode()))
-    found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=max(length, 1))
-    text = data.decode(found["encoding"] or "utf-8", errors="replace").rstrip(_PADDING)
+def decode(data: bytes, source: str, errors: str = "strict") -> str:
+    """Return the text with `\\n` line ends, or raise AuditError."""
+    try:
+        text: str = webencodings.decode(data, webencodings.UTF8, errors)[0]
+    except UnicodeDecodeError as error:
+        line = _with_plain_line_ends(error.object[: error.start].decode(error.encoding)).count("\n")
+        cause = f"{source}:{line + 1}: this line is not valid {error.encoding.upper()}."
+        raise AuditError(cause, SAVE_AS_UTF8) from error
+    text = _with_plain_line_ends(text.rstrip(_PADDING))
     if "\x00" in text:
-        raise AuditError(f"{source} is not a text file.", "Check the path.")
-    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+        line = text.count("\n", 0, text.index("\x00"))
+        cause = f"{source}:{line + 1}: this is not a text file in UTF-8: it holds a zero byte."
+        raise AuditError(cause, SAVE_AS_UTF8)
+    return text
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, errors: str = "strict") -> str:
     """Read and decode a file, or raise AuditError."""
     try:
-        return decode(path.read_bytes(), str(path))
+        return decode(path.read_bytes(), str(path), errors)
     except OSError as error:
         raise AuditError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from error
+
+
+def _with_plain_line_ends(text: str) -> str:
+    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")

@@ -88,12 +88,17 @@ def load_settings(chosen: Path | None = None) -> Settings:
     for folder in (Path.cwd(), *Path.cwd().parents):
         for name in (FILE_NAME, "pyproject.toml"):
             file = Path(relpath(folder / name))
-            ours = file.is_file() and (name == FILE_NAME or "aqe-audit" in read_text(file))
+            ours = file.is_file() and (name == FILE_NAME or _mentions_us(file))
             if ours and (table := _table(file)) is not None:
                 return _settings(table, file)
         if (folder / ".git").exists():
             break
     return Settings()
+
+
+def _mentions_us(pyproject: Path) -> bool:
+    """A pyproject.toml that is only for other tools need not be valid."""
+    return "aqe-audit" in read_text(pyproject, errors="replace")
 
 
 def _table(file: Path) -> dict[str, Any] | None:

@@ -65,7 +65,7 @@ def test_a_retry_and_a_failure_are_reported():
         pytest.param(lambda data: data + b"\x00" * 99, id="preallocated"),
         pytest.param(lambda data: data.decode().encode("utf-8-sig"), id="bom"),
         pytest.param(lambda data: data.decode().encode("utf-16"), id="utf-16"),
-        pytest.param(lambda data: data.decode().encode("utf-16-be"), id="utf-16 unmarked"),
+        pytest.param(lambda data: f"\ufeff{data.decode()}".encode("utf-16-be"), id="utf-16-be"),
         pytest.param(gzip.compress, id="gzip"),
         pytest.param(lambda data: gzip.compress(data[:99]) + gzip.compress(data[99:]), id="gzips"),
         pytest.param(lambda data: zipped({"app": data, "__MACOSX/._app": b"\0x"}), id="zip"),

@@ -8,6 +8,7 @@ from aqe_audit.decoding import decode
 from aqe_audit.errors import AuditError
 from aqe_audit.sources.faults import DamagedError
 from aqe_audit.sources.files import File
+from aqe_audit.sources.saved import looks_like_report
 from aqe_audit.sources.streams import Chunks, peek
 
 MAX_TEXT_BYTES = 256 * 1024 * 1024
@@ -50,12 +51,13 @@ def recognise(file: File) -> Content:
     if _EVENT.search(head):
         return Content("log", chunks)
     if b"\x00" in head.rstrip(b"\x00") or (head and not head.strip(b"\x00")):
-        raise AuditError(f"{file.name} is neither an event log nor text.", _WHAT_TO_GIVE)
+        step = f"{_WHAT_TO_GIVE} If it is one of those, save it as UTF-8."
+        raise AuditError(f"{file.name} is neither an event log nor text.", step)
     return Content("text", chunks)
 
 
 def read_all_text(chunks: Chunks, source: str) -> str:
-    """Read a plan text or a report to its end, or raise AuditError."""
+    """Read a plan text or a report to its end, or raise AuditError. A report must be intact."""
     data = bytearray()
     try:
         for chunk in chunks:
@@ -69,7 +71,9 @@ def read_all_text(chunks: Chunks, source: str) -> str:
         raise AuditError(
             f"{source} cannot be read past byte {len(data):,}: {error}.", "Copy it again."
         ) from error
-    text = decode(bytes(data), source)
+    text = decode(bytes(data), source, errors="replace")
+    if "\ufffd" in text and looks_like_report(text):
+        text = decode(bytes(data), source)
     if not text.strip():
         raise AuditError(f"{source} is empty.", _WHAT_TO_GIVE)
     return text

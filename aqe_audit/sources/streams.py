@@ -2,10 +2,11 @@
 
 import codecs
 import io
-import json
 from collections.abc import Iterator
 from itertools import chain
 from typing import TYPE_CHECKING, Protocol
+
+import webencodings
 
 from aqe_audit.sources.faults import DamagedError
 
@@ -41,12 +42,13 @@ def peek(chunks: Chunks, size: int) -> tuple[bytes, Chunks]:
 
 
 def as_utf8(chunks: Chunks) -> Chunks:
-    """Undo what an editor or PowerShell did: a byte-order mark, UTF-16 or UTF-32."""
+    """Undo what an editor or PowerShell did: a byte-order mark, and the UTF-16 that it marks."""
     head, chunks = peek(chunks, 4)
-    encoding = json.detect_encoding(head)
-    if encoding == "utf-8":
-        return chunks
-    return (text.encode() for text in codecs.iterdecode(chunks, encoding, "replace"))
+    _, encoding = webencodings.decode(head[:4], webencodings.UTF8)
+    if encoding is webencodings.UTF8:
+        # The bytes stay as they are, because they may be a zip file.
+        return chain([next(chunks).removeprefix(codecs.BOM_UTF8)], chunks)
+    return (text.encode() for text in webencodings.iter_decode(chunks, encoding)[0])
 
 
 def as_file(chunks: Chunks) -> io.BufferedReader:

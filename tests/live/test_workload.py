@@ -40,7 +40,7 @@ def test_statements_come_back_whole_whatever_stands_between_them(seed):
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_gives_the_same_statements_however_it_was_saved(encoding, newline):
     text = "-- name: café\nselect\u00a0'é\u00a0';\n\nSELECT 2"
     statements = read(text, encoding=encoding, newline=newline)
