@@ -65,7 +65,7 @@ def is_hidden(relative_path: str) -> bool:
     return any(part.startswith(".") and part != "." for part in relative_path.split("/"))
 
 
-def _without_scheme(path: str) -> str:
+def without_scheme(path: str) -> str:
     """Spark prints `file:/tmp/a b` for a path, and `file:///tmp/a%20b` for a URI."""
     scheme = _FILE_SCHEME.match(path)
     if scheme is None:
@@ -76,7 +76,7 @@ def _without_scheme(path: str) -> str:
 
 def local_files(path: str) -> list[File]:
     """The file at the path or `file:` URL, or every file beneath the folder, in order of name."""
-    path = _without_scheme(path)
+    path = without_scheme(path)
     if not path:
         # An unset shell variable, which Path would take for the current folder.
         raise RefusedError("One of the paths is empty.", "Check the command line.")

@@ -12,19 +12,11 @@ from aqe_audit.gate.policy import Ignore, check_rule
 from aqe_audit.live.options import Options
 from aqe_audit.live.workload.script import Word
 from aqe_audit.live.workload.splitter import Piece, split
+from aqe_audit.live.workload.tables import quoted, view_of
 
 _NAME = re.compile(r"name\s*:\s*(\S.*)", re.I)
 _DIRECTIVE = re.compile(r"aqe-audit\s*:\s*(.*)", re.I)
 _IGNORE = re.compile(r"ignore\s+([\w-]+)\s+because\s+(\S.*)", re.I)
-_FORMATS = {
-    ".csv": ("csv", ", header 'true', inferSchema 'true'"),
-    ".tsv": ("csv", ", header 'true', inferSchema 'true', sep '\\t'"),
-    ".json": ("json", ""),
-    ".jsonl": ("json", ""),
-    ".orc": ("orc", ""),
-    ".avro": ("avro", ""),
-    ".parquet": ("parquet", ""),
-}
 
 
 @dataclass(frozen=True)
@@ -68,9 +60,12 @@ def read_workload(options: Options) -> list[Statement]:
         )
     _refuse_duplicate_names(audited)
     return [
-        *(_table_view(name, path) for name, path in options.tables.items()),
+        *(
+            Statement(view_of(name, path), f"--table {name}")
+            for name, path in options.tables.items()
+        ),
         *(statement for file in setup.values() for statement in _read(file, None)),
-        *(Statement(f"CACHE TABLE {_quoted(name)}", f"--cache {name}") for name in options.cache),
+        *(Statement(f"CACHE TABLE {quoted(name)}", f"--cache {name}") for name in options.cache),
         *audited,
     ]
 
@@ -182,19 +177,3 @@ def _refuse_duplicate_names(statements: Sequence[Statement]) -> None:
                 f"{seen[statement.name].source} and {statement.source}.",
                 "Rename one of them.",
             )
-
-
-def _quoted(name: str) -> str:
-    return name if "`" in name else ".".join(f"`{part}`" for part in name.split("."))
-
-
-def _table_view(name: str, location: str) -> Statement:
-    path = Path(location)
-    files = [path, *(path.rglob("[!._]*") if path.is_dir() else ())]
-    known = (suffix for file in files for suffix in file.suffixes if suffix.lower() in _FORMATS)
-    provider, options = _FORMATS[next(known, ".parquet").lower()]
-    if (path / "_delta_log").is_dir():
-        provider = "delta"
-    literal = location.replace("\\", "\\\\").replace("'", "\\'")
-    view = f"CREATE TEMPORARY VIEW {_quoted(name)} USING {provider}"
-    return Statement(f"{view} OPTIONS (path '{literal}'{options})", f"--table {name}")
