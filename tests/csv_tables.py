@@ -85,6 +85,13 @@ DOUBTED = {
         "city STRING, n INT",
         [["Zürich €", "1"]],
     ),
+    "brackets": (
+        "city,n\nBern,1.5\nThun,(2)\n",
+        "city STRING, n STRING",
+        [["Bern", "1.5"], ["Thun", "(2)"]],
+    ),
+    "units": ("city,n\n,kg\nBern,2\n", "city STRING, n STRING", [[None, "kg"], ["Bern", "2"]]),
+    "totals": ("city,n\nBern,2\nTotal,2\n", "city STRING, n INT", [["Bern", "2"], ["Total", "2"]]),
     "no header": ("Zürich,1\nBern,2\n", "_c0 STRING, _c1 INT", CITIES[1]),
     "short row": ("city,n\nBern,2\nThun\n", "city STRING, n INT", [["Bern", "2"], ["Thun", None]]),
     "empty row": ("city,n\nBern,2\n,\n", "city STRING, n INT", [["Bern", "2"], [None, None]]),

@@ -20,6 +20,10 @@ class ColumnType:
     locale: str | None = None
     """What Spark must be told in order to read these numbers."""
 
+    @property
+    def is_typed(self) -> bool:
+        return self.name != "STRING"
+
     def holds(self, values: set[str]) -> bool:
         if not all(map(re.compile(self.pattern, re.ASCII).fullmatch, values)):
             return False
@@ -47,7 +51,12 @@ _DOUBLE = (
 )
 _DATE = r"\d{4}-\d\d-\d\d"
 _TIME = r"[T ]\d\d:\d\d(:\d\d(\.\d{1,9})?(Z|[-+]\d\d(:?\d\d)?)?)?"
-STRING = ColumnType("STRING", r"(?s).*")
+_STRING = ColumnType("STRING", r"(?s).*")
+# Spark cannot read `(7.50)`, `7.50-` or `1 234,5` as a number, and a sum would leave them out.
+ODD_NUMBER = ColumnType(
+    "STRING",
+    r"(?u:[-−(]?(0|(?!0)\d{1,15}|(?!0)\d{1,3}([\s'’.,]\d{3}){1,4})([.,．]\d+)?[-)]?)",
+)
 _TYPES = (
     ColumnType("INT", _INTEGER, _fits_in(32)),
     ColumnType("BIGINT", _INTEGER, _fits_in(64)),
@@ -58,6 +67,7 @@ _TYPES = (
     ColumnType("TIMESTAMP", f"{_DATE}({_TIME})?", datetime.fromisoformat),
     *_in_locale(DECIMAL_POINT, group=",", point="."),
     *_in_locale(DECIMAL_COMMA, group=".", point=","),
+    ODD_NUMBER,
 )
 
 
@@ -81,14 +91,14 @@ class Column:
         possible = [each for each in self._possible if each.locale in (None, locale)]
         if locale == DECIMAL_COMMA and self.punctuated:
             possible.sort(key=lambda each: each.locale is None)
-        return possible[0] if possible and not self.is_empty else STRING
+        return possible[0] if possible and not self.is_empty else _STRING
 
 
 def locale_of(columns: Sequence[Column], separator: str) -> str:
     """Spreadsheets separate with semicolons in the countries that write a decimal comma."""
     with_comma = {each for each in columns if each.type_in(DECIMAL_COMMA).locale}
     with_point = {
-        each for each in columns if each.punctuated and each.type_in(DECIMAL_POINT) is not STRING
+        each for each in columns if each.punctuated and each.type_in(DECIMAL_POINT).is_typed
     }
     is_likely = separator == ";" and with_comma and with_point <= with_comma
     return DECIMAL_COMMA if with_comma - with_point or is_likely else DECIMAL_POINT

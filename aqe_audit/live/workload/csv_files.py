@@ -18,7 +18,7 @@ import webencodings
 
 from aqe_audit.decoding import SAVE_AS_UTF8
 from aqe_audit.errors import AuditError
-from aqe_audit.live.workload.columns import STRING, Column, locale_of
+from aqe_audit.live.workload.columns import DECIMAL_POINT, ODD_NUMBER, Column, locale_of
 
 # Spark tells a file's compression by its name.
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open}
@@ -27,6 +27,8 @@ _SAMPLE_LINES = 100
 _ROWS_AT_ONCE = 5_000
 _LONGEST_VALUE = 2**31 - 1
 _BAD_BYTE = re.compile("[\udc80-\udcff]")
+_WORD = re.compile(r"(?i)(?!(true|false|nan|-?inf(inity)?|n/?a|null)$)\D+")
+_TOTAL = re.compile(r"(?i)\s*(grand )?(totals?|sum):?\s*")
 _FIX_THE_HEADER = (
     "Make the first line name every column: remove any title above it, and put quotes around "
     "values that hold the separator."
@@ -40,7 +42,7 @@ class CsvTable:
         csv.field_size_limit(_LONGEST_VALUE)
         self.options = {"header": "true", "escape": escape, "mode": "FAILFAST"}
         self.doubts: dict[str, str] = {}
-        """What only the user can settle, by the option that holds the likeliest answer."""
+        """What only the user can settle, by topic. The options hold the likeliest answer."""
         self._file, self._line, self._text = files[0], 0, ""
         self._row_ends: set[str] = set()
         self._choose_dialect()
@@ -149,11 +151,26 @@ class CsvTable:
                 "Name only the files of one table, each with the same header.",
             )
         checked = map(self._checked, rows)
+        top = last = next(checked, [])
         while batch := list(islice(checked, _ROWS_AT_ONCE)):
-            for column, values in zip(
-                self._columns, zip_longest(*batch, fillvalue=""), strict=False
-            ):
-                column.add(values)
+            self._add(batch)
+            last = batch[-1]
+        # A row of units has words, and no value, where the other rows have numbers or dates.
+        cells = zip(self._columns, top, strict=False)
+        words = [
+            value for column, value in cells if value and column.type_in(DECIMAL_POINT).is_typed
+        ]
+        if words and all(map(_WORD.fullmatch, words)):
+            self.doubts.setdefault(
+                "rows", f"{self._file}: the row below the header may hold units."
+            )
+        if _TOTAL.fullmatch(next(filter(None, last), "")):
+            self.doubts.setdefault("rows", f"{self._file}: its last row may hold totals.")
+        self._add([top])
+
+    def _add(self, rows: Sequence[list[str]]) -> None:
+        for column, values in zip(self._columns, zip_longest(*rows, fillvalue=""), strict=False):
+            column.add(values)
 
     def _checked(self, row: list[str]) -> list[str]:
         width = len(self._header)
@@ -171,7 +188,7 @@ class CsvTable:
         locale = locale_of(self._columns, self.options["sep"])
         types = {column: column.type_in(locale) for column in self._columns}
         names = [column.name for column in self._columns]
-        typed = [column for column, kind in types.items() if kind is not STRING]
+        typed = [column for column, kind in types.items() if kind.is_typed]
         if any(each.name for each in typed) and all(types[c].holds({c.name} - {""}) for c in typed):
             self._doubt("header", "false", f"{first}: its first row looks like data, not a header.")
             names = [""] * len(names)
@@ -183,6 +200,11 @@ class CsvTable:
                 f"the value {column.punctuated} in {column.name} depends on the locale, or is text"
             )
             self._doubt("locale", locale, f"{first}: {why}.")
+        for column in (column for column, kind in types.items() if kind is ODD_NUMBER):
+            why = (
+                f"Spark cannot read the numbers in {column.name} as they are written, only as text"
+            )
+            self.doubts.setdefault("numbers", f"{first}: {why}.")
         if "multiLine" in self.options:
             self._choose_line_end(first)
         return list(zip(_as_spark_names_them(names), (t.name for t in types.values()), strict=True))
