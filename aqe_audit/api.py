@@ -1,5 +1,7 @@
 """Audit DataFrames in the caller's own session: in a test, a notebook or a shell."""
 
+import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -101,4 +103,5 @@ def _own(spark: Any) -> OwnSession:
 
 
 def _judged(report: Report) -> Report:
+    SECRETS.learn_from_process(os.environ, sys.argv)
     return ShownReport(**asdict(SECRETS.hide_all(judge(report, Policy()))))

@@ -5,27 +5,47 @@ secrets are hidden only in what leaves the program: see `Secrets.hide_all`.
 """
 
 import re
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from itertools import takewhile
-from typing import Any, Literal, TypeVar, get_args, get_origin
+from itertools import pairwise, takewhile
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_args, get_origin
 from urllib.parse import quote
 
 from msgspec import Struct, structs
+
+if TYPE_CHECKING:
+    import regex
 
 T = TypeVar("T")
 Span = tuple[int, int]
 
 HIDDEN = "***"
+_SPARKS_MARK = "*********(redacted)"
 
-# Spark's default `spark.redaction.regex`, JDBC's `pwd` (but not the shell's), and Azure's keys.
+# Spark's default `spark.redaction.regex`, JDBC's `pwd` (but not the shell's), and other keys.
 _SECRET_KEY = re.compile(
-    r"secret|passw(?:or)?d|token|credential|(?:access|api)[._-]?key|account\.?key"
-    r"|pwd(?<!env\.pwd)(?<!oldpwd)(?![a-z])",
+    r"secret|pass(?:w(?:or)?d|phrase)|token(?!iz)|credential|authorization(?![\w.])"
+    r"|(?:access|api)[._-]?key|account[._]?key|pwd(?<!env\.pwd)(?<!oldpwd)(?![a-z])"
+    r"|(?:private|encryption|decryption|signing|master|aes|hmac)[._-]?key(?![a-z])"
+    r"|(?<![a-z])sas(?![a-z])|(?:[._-]pass|(?<![\w.-])sig|(?:amz|goog)-signature)(?![\w.-])",
     re.IGNORECASE,
 )
-_USERS_PATTERN = "spark.redaction.regex"
+# These tell where a secret is or how it is used. Their values are paths, names and numbers.
+_ABOUT_A_SECRET = re.compile(
+    r"[._-](?:file|path|dir|directory|name|type|class|provider|helper|size|length|tokens)$",
+    re.IGNORECASE,
+)
+# `app.key` may also name a column to join by, so its value decides.
+_ANY_KEY = re.compile(r"(?:key|salt|pepper)$", re.IGNORECASE)
+_RANDOM_VALUE = re.compile(r"(?=.*\d)[^\s,]{16,}")
+_USERS_KEYS = ("spark.redaction.regex", "spark.sql.redaction.options.regex")
+_USERS_TEXTS = ("spark.sql.redaction.string.regex", "spark.redaction.string.regex")
+_JAVA_QUOTE = re.compile(r"\\Q(.*?)(?:\\E|$)", re.DOTALL)
+# As SQL and a column's name have it, and as Spark 4 and Spark 3 print it in a plan.
+_AES_CALL = re.compile(r"(?i:aes_?(?:en|de)crypt)\s*\(|aes(?:En|De)crypt, ")
+_AES_KEY_IN_HEX = re.compile(r"\b0x((?:[0-9A-F]{16}){2,4})\b")
+_ARGUMENT_EDGE = re.compile(r"(?<!\w)'[^']*'|[(),]")
+_SHORTEST_AES_KEY = 16
 # `key=value`, `key -> value`, `key 'value'` and `"key": "value"`.
 _ASSIGNED = re.compile(
     r"""(?<![\w.-])([\w.-]++)['"`]?(?:\s{0,3}(?:=| ->)\s{0,3}|[:\s]{1,4}(?=['"]\S)|(?=['"]\w))"""
@@ -44,10 +64,20 @@ _ORDINARY_WORD = re.compile(r"[A-Za-z]{1,8}|[\d.]{1,7}")
 _STARTS_A_WORD = re.compile(r"(?<![\w-])(?<!\w[./])")
 _ENDS_A_WORD = re.compile(r"(?!\w|[./-]\w)")
 _CUT = re.compile(r"\.\.\.|…")
+_FLAG = re.compile(r"--[\w.-]+")
 _SHORTEST = 4
 _LONG_LINE = 16
 # Programs read these fields, and they hold only this tool's own terms.
-_TERMS = {"rule", "family", "engine", "adaptations", "unexercised"}
+_TERMS = {
+    *("rule", "family", "engine", "adaptations", "unexercised"),
+    *("fingerprint", "former_fingerprints"),
+}
+# Spark applies the user's patterns to plans and SQL text. These fields come from neither.
+_NOT_FROM_A_PLAN = {
+    *("spark", "engine_version", "settings", "launch_settings"),
+    *("source", "where", "file", "workload", "sql_files"),
+}
+_DIGEST = re.compile(r"[0-9a-f]{12}")
 _COUNTS_BY_TERM = {"on_spark", "operators", "skipped"}
 
 
@@ -58,19 +88,30 @@ class Secrets:
         self.forget()
 
     def forget(self) -> None:
-        self._users_patterns: set[re.Pattern[str]] = set()
+        self._users_keys: set[str] = set()
+        self._users_texts: set[str] = set()
+        self._variables: dict[str, str] = {}
         self._spellings: dict[str, set[str]] = {}
         """By their first letters, which is all that is left of one that was cut short."""
 
     def learn(self, settings: Mapping[str, str]) -> None:
-        if pattern := settings.get(_USERS_PATTERN):
-            # An event log may hold the pattern itself redacted.
-            with suppress(re.error):
-                self._users_patterns.add(re.compile(pattern))
+        self._users_texts.update(filter(None, map(settings.get, _USERS_TEXTS)))
+        if keys := set(filter(None, map(settings.get, _USERS_KEYS))) - self._users_keys:
+            self._users_keys |= keys
+            settings = {**self._variables, **settings}
         for key, value in settings.items():
-            if self._names_a_secret(key):
+            is_random = _ANY_KEY.search(key) and _RANDOM_VALUE.fullmatch(value)
+            is_named = _SECRET_KEY.search(key) and not _ABOUT_A_SECRET.search(key)
+            if is_random or is_named or self._is_users_key(key):
                 self._add(value)
             self.learn_from_text(value)
+
+    def learn_from_process(self, variables: Mapping[str, str], words: Sequence[str] = ()) -> None:
+        """Its environment and command line, from which SQL and jobs put values into queries."""
+        self._variables |= {f"env.{name}": value for name, value in variables.items()}
+        flags = {flag: value for flag, value in pairwise(words) if _FLAG.fullmatch(flag)}
+        self.learn(self._variables | flags)
+        self.learn_from_text("\n".join(words))
 
     def learn_from_text(self, text: str) -> None:
         """Find `password=...` and `password '...'` in SQL, options and URLs."""
@@ -80,7 +121,8 @@ class Secrets:
             self._add(found[1] or found[3] or "")
 
     def learn_from(self, other: "Secrets") -> None:
-        self._users_patterns |= other._users_patterns
+        self._users_keys |= other._users_keys
+        self._users_texts |= other._users_texts
         for start, spellings in other._spellings.items():
             self._spellings.setdefault(start, set()).update(spellings)
 
@@ -90,11 +132,14 @@ class Secrets:
             if len(spelling) >= _SHORTEST:
                 self._spellings.setdefault(spelling[:_SHORTEST], set()).add(spelling)
 
-    def hide(self, text: str) -> str:
+    def hide(self, text: str, by_users_patterns: bool = True) -> str:
         if ":" in text:
             text = _LOGIN.sub("", text)
+        matched = self._matched(text) if by_users_patterns else ()
         parts, done = [], 0
-        for start, end in sorted([*self._known(text), *self._assigned(text)]):
+        for start, end in sorted(
+            [*self._known(text), *self._assigned(text), *_aes_keys(text), *matched]
+        ):
             if start >= done:
                 parts += [text[done:start], HIDDEN]
             done = max(done, end)
@@ -105,18 +150,54 @@ class Secrets:
 
     def hide_all(self, result: T) -> T:
         """A report, a comparison or a baseline, with the secrets hidden in each of its texts."""
-        hide = cache(self.hide)
-        return with_texts(result, lambda _, text: hide(text))
+        with_texts(result, self._learn_aes_keys)
+        hide, hides_details = cache(self.hide), self._lacks_a_pattern()
+
+        def hidden(field: str, text: str) -> str:
+            if field == "identity" and _DIGEST.fullmatch(text):
+                return text
+            if field == "detail" and hides_details:
+                return HIDDEN
+            return hide(text, field not in _NOT_FROM_A_PLAN)
+
+        return with_texts(result, hidden)
+
+    def _learn_aes_keys(self, _field: str, text: str) -> str:
+        """A plan has the key in hex, and the name of a column may have it as text."""
+        for found in _AES_KEY_IN_HEX.finditer(text) if _AES_CALL.search(text) else ():
+            self._add(found[1])
+            self._add(bytes.fromhex(found[1]).decode(errors="replace"))
+        return text
+
+    def _lacks_a_pattern(self) -> bool:
+        """Whether the user has a pattern that cannot be applied, so that any detail may match.
+
+        Spark's events redact a pattern that holds a word such as `password`. In a live run, our
+        listener also gives it as it is.
+        """
+        given = self._users_texts - {_SPARKS_MARK}
+        is_lost = _SPARKS_MARK in self._users_texts and not any(map(self._names_a_secret, given))
+        return is_lost or not all(map(_compiled, given))
 
     def _names_a_secret(self, key: str) -> bool:
-        return any(pattern.search(key) for pattern in (_SECRET_KEY, *self._users_patterns))
+        return bool(_SECRET_KEY.search(key)) or self._is_users_key(key)
+
+    def _is_users_key(self, key: str) -> bool:
+        return any(each.search(key) for each in filter(None, map(_compiled, self._users_keys)))
 
     def _assigned(self, text: str) -> Iterator[Span]:
-        if self._users_patterns or _SECRET_KEY.search(text):
+        if self._users_keys or _SECRET_KEY.search(text):
             yield from (m.span(2) for m in _ASSIGNED.finditer(text) if self._names_a_secret(m[1]))
 
+    def _matched(self, text: str) -> Iterator[Span]:
+        for pattern in filter(None, map(_compiled, self._users_texts)):
+            yield from (found.span() for found in pattern.finditer(text) if found[0])
+            for cut in _CUT.finditer(text):
+                begun = pattern.finditer(text, endpos=cut.start(), partial=True)
+                yield from (found.span() for found in begun if len(found[0]) >= _SHORTEST)
+
     def _known(self, text: str) -> Iterator[Span]:
-        for start in range(len(text)) if self._spellings else ():
+        for start in _places(self._spellings, text):
             for spelling in self._spellings.get(text[start : start + _SHORTEST], ()):
                 same = map(str.__eq__, spelling, text[start : start + len(spelling)])
                 end = start + sum(takewhile(bool, same))
@@ -133,6 +214,45 @@ class Secrets:
 
 SECRETS = Secrets()
 """All that this process has met."""
+
+
+@cache
+def _compiled(java: str) -> "regex.Pattern[str] | None":
+    """Unlike `re`, this package reads nearly all of Java's syntax. Few runs need to import it."""
+    import regex
+
+    try:
+        return regex.compile(_JAVA_QUOTE.sub(lambda quoted: regex.escape(quoted[1]), java))
+    except regex.error:
+        return None
+
+
+def _places(words: Iterable[str], text: str) -> Iterator[int]:
+    for word in words:
+        start = -1
+        while (start := text.find(word, start + 1)) >= 0:
+            yield start
+
+
+def _aes_keys(text: str) -> Iterator[Span]:
+    """The second argument of aes_encrypt or aes_decrypt, unless it comes from a column."""
+    for call in _AES_CALL.finditer(text):
+        start = _end_of_argument(text, call.end())
+        if text.startswith(",", start):
+            end = _end_of_argument(text, start + 1)
+            key = text[start + 1 : end].lstrip()
+            may_be_one = len(key) >= _SHORTEST_AES_KEY or _CUT.search(key) or key[:1] == "'"
+            if may_be_one and not re.search(r"\w#\d", key):
+                yield end - len(key), end
+
+
+def _end_of_argument(text: str, start: int) -> int:
+    depth = 0
+    for edge in _ARGUMENT_EDGE.finditer(text, start):
+        if depth == 0 and edge[0] in (",", ")"):
+            return edge.start()
+        depth += (edge[0] == "(") - (edge[0] == ")")
+    return len(text)
 
 
 def _spellings_of(value: str) -> set[str]:

@@ -17,6 +17,9 @@ from aqe_audit.settings import Settings
 from tests.sources import logs
 
 SECRET = "Xq7hunter22z"
+AES_KEY = "Xq7,hunter)22z9!"
+AES_HEX = AES_KEY.encode().hex().upper()
+TEXT_PATTERN = "spark.sql.redaction.string.regex"
 
 
 @pytest.mark.parametrize(
@@ -48,6 +51,32 @@ SECRET = "Xq7hunter22z"
         ({}, '{"api_key": "abc"}', '{"api_key": ***}'),
         ({}, "hdfs://host:8020/mail/a@b and abfss://box@account/x", None),
         ({}, "No column 'token'. Did you mean 'taken'?", None),
+        ({"spark.app.passphrase": SECRET}, SECRET, "***"),
+        ({"spark.hadoop.fs.gs.auth.service.account.private.key": SECRET}, SECRET, "***"),
+        ({"spark.hadoop.fs.azure.sas.c.acct.blob.core.windows.net": SECRET}, SECRET, "***"),
+        ({"spark.app.encryption.key": SECRET}, SECRET, "***"),
+        ({"spark.app.db_pass": SECRET}, SECRET, "***"),
+        ({"spark.app.key": SECRET * 2}, SECRET * 2, "***"),
+        ({"spark.app.join.key": "customer_account_id"}, "customer_account_id", None),
+        ({"spark.io.encryption.keygen.algorithm": "HmacSHA1"}, "HmacSHA1", None),
+        ({"spark.app.password.file": "/work/jobs"}, "/work/jobs/a.py", None),
+        ({"spark.redaction.regex": r"\p{Lower}+\.name", "my.name": SECRET}, SECRET, "***"),
+        ({"spark.sql.redaction.options.regex": "host"}, "[host=db1, a=b]", "[host=***, a=b]"),
+        ({}, "https://a/b?sv=2022&sig=abc%3D&se=1", "https://a/b?sv=2022&sig=***&se=1"),
+        ({TEXT_PATTERN: r"\d{3}-\d{4}"}, "(a#1 = 555-0199)", "(a#1 = ***)"),
+        ({TEXT_PATTERN: r"\d{3}-\d{4}"}, "(a#1 = 555-01…", "(a#1 = ***…"),
+        ({"spark.redaction.string.regex": r"\Qa.b\E(?<n>\p{Digit}+)"}, "a.b12 axb12", "*** axb12"),
+        ({TEXT_PATTERN: "x*"}, "abc", None),
+        (
+            {},
+            f"aesEncrypt, cast(f(a#1, 2) as binary), 0x{AES_HEX}, ECB",
+            "aesEncrypt, cast(f(a#1, 2) as binary), ***, ECB",
+        ),
+        ({}, "aesDecrypt(a#1, 0x58713768…", "aesDecrypt(a#1, ***"),
+        ({}, "AES_ENCRYPT (concat(a, ','), 'a,b)')", "AES_ENCRYPT (concat(a, ','), ***)"),
+        ({}, "aes_encrypt(a, unhex(0011223344556677), GCM)#2", "aes_encrypt(a, ***, GCM)#2"),
+        ({}, "aesEncrypt(a#1, cast(customer_key#2 as binary), GCM), aes_encrypt(a, k)", None),
+        ({}, "aes_encrypt, skewness and some other functions, too", None),
     ],
 )
 def test_what_is_hidden(known, text, shown):
@@ -157,3 +186,55 @@ def test_a_pasted_plan_is_redacted(cli, command):
     Path("plan.txt").write_text(f"== Physical Plan ==\nCometFilter [a#1]\n+- {scan}\n")
     result = cli(*command, "plan.txt", "--format", "json")
     assert json.loads(result.stdout) and SECRET not in result.output
+
+
+def inspected(cli, detail, known=(), *words, name="q"):
+    plan = logs.node("Filter", logs.chain(logs.SCAN), detail=detail)
+    logs.write(
+        Path("app"), logs.log(logs.query(0, name, plan, plan), settings=logs.COMET | dict(known))
+    )
+    SECRETS.forget()
+    result = cli("inspect", "app", "--format", "json", *words)
+    return result, json.loads(result.stdout)["queries"][0]
+
+
+def test_the_key_of_aes_is_hidden_though_no_setting_names_it(cli):
+    detail = f"aesEncrypt(a#1, 0x{AES_HEX}, ECB) AS aes_encrypt(a, {AES_KEY}, ECB)#2"
+    result, _ = inspected(cli, detail)
+    assert "ECB" in result.output
+    assert not [part for part in ("Xq7", "hunter", "22z9", AES_HEX[:8]) if part in result.output]
+
+
+def test_the_environment_and_the_command_line_are_searched_for_secrets(cli, monkeypatch):
+    variables = {
+        "DB_PASSWORD": "first-hidden",
+        "DB_URL": "postgres://me:second-hidden@db/x",
+        "MY_PEPPER": "third-hidden",
+        "SECRET_NAME": "orders",
+        "MAX_TOKENS": "4096",
+        "PWD": "/work",
+    }
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr("sys.argv", ["aqe-audit", "--", "--password", "fourth-hidden"])
+    detail = "first-hidden second-hidden third-hidden fourth-hidden orders 4096 /work"
+    _, query = inspected(cli, detail, {"spark.redaction.regex": "PEPPER"})
+    assert query["plans"]["final"][1]["detail"] == "*** *** *** *** orders 4096 /work"
+
+
+@pytest.mark.parametrize("pattern", ["*********(redacted)", r"\p{javaLowerCase}+"])
+def test_no_detail_is_shown_if_the_users_pattern_cannot_be_applied(cli, pattern):
+    result, query = inspected(cli, f"(a#1 = {SECRET})", {TEXT_PATTERN: pattern})
+    assert SECRET not in result.output and query["plans"]["final"][1]["name"] == "Filter"
+
+
+@pytest.mark.parametrize("name", ["load 2026", "collect at job.py:12"])
+def test_a_pattern_that_matches_much_changes_no_match_with_a_baseline(cli, name):
+    known, baseline = {TEXT_PATTERN: r"[\da-f]+"}, ("--baseline", "base.json")
+    _, plain = inspected(cli, "(a#1 = 5)", name=name)
+    inspected(cli, "(a#1 = 5)", known, *baseline, "--update-baseline", name=name)
+    for settings_now in (known, {}):
+        result, query = inspected(cli, "(a#1 = 5)", settings_now, *baseline, name=name)
+        assert (result.exit_code, query["baseline"]) == (0, "same")
+        for field in ("verdict", "fingerprint", "environment", "source"):
+            assert query[field] == plain[field]

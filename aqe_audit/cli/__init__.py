@@ -2,6 +2,7 @@
 
 import errno
 import gc
+import os
 import signal
 import sys
 from typing import Any
@@ -85,6 +86,9 @@ def main() -> None:
 
     Exit codes: 0 passed, 1 the gate failed, 2 could not audit.
     """
+    from aqe_audit.redaction import SECRETS
+
+    SECRETS.learn_from_process(os.environ, sys.argv)
 
 
 for _command in (

@@ -35,8 +35,8 @@ def test_dbt(spark, sales):
     spark.sql(f"{comment} CREATE TABLE copy USING parquet AS SELECT * FROM parquet.`sales`")
 
 def test_secret(spark, sales):
-    secret = spark.conf.get("spark.my.password")
-    sales.where(f"cast(id AS string) = '{secret}'").collect()
+    secret = spark.conf.get("spark.my.password") + " ${env:DB_PASSWORD}"
+    spark.sql(f"SELECT * FROM parquet.`sales` WHERE cast(id AS string) = '{secret}'").collect()
 """
 JOB = """\
 import org.apache.spark.sql.SparkSession;
@@ -58,6 +58,7 @@ public class Job {
 """
 SCRIPT = f"""\
 set -e
+export DB_PASSWORD=set-by-the-script
 "{sys.executable}" -m pytest -q -p no:aqe_audit -p no:cacheprovider test_shop.py
 java -cp "{JARS}/*" org.codehaus.commons.compiler.samples.CompilerDemo \\
     -classpath "$(printf %s: "{JARS}"/*.jar)" -d . Job.java
@@ -110,7 +111,8 @@ def test_comets_reasons_are_there_on_spark_3_too(report):
 
 def test_a_secret_is_hidden_in_the_plans(report):
     plans = json.dumps(report["queries"][3]["plans"])
-    assert "***" in plans and "hunter22" not in json.dumps(report)
+    assert "= *** ***)" in plans
+    assert "hunter22" not in json.dumps(report) and "by-the-script" not in json.dumps(report)
 
 
 def test_the_users_own_log_is_written(report, shared_program):

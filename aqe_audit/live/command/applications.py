@@ -39,6 +39,8 @@ class Started(msgspec.Struct):
     engine_class: str | None = None
     """The URL that it was loaded from."""
     native_error: str | None = None
+    variables: dict[str, str] = {}
+    """The JVM's environment, to which a script or the job may have added secrets."""
 
 
 def any_is_running(scratch: Path) -> bool:
@@ -78,6 +80,7 @@ class Applications:
         return replace(report, problems=problems, notes=notes)
 
     def _audit(self, file: Path, started: Started, total: Total) -> list[Problem]:
+        SECRETS.learn_from_process(started.variables)
         engine, name = self._build.engine, started.name or self._program
         check = EngineCheck(engine, self._build.spark.version, started.native_error)
         check = self.checks.setdefault(started.id, check)

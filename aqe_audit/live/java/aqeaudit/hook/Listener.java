@@ -117,6 +117,7 @@ public final class Listener extends SparkFirehoseListener {
             "name", context.appName(),
             "engine_class", engine == null ? null : engine.toString(),
             "native_error", nativeError((String) options.get("native_check")),
+            "variables", System.getenv(),
         })));
         // Not redacted: the report can only hide the secrets that it knows.
         Map settings = Json.fromPairs(context.conf().getAll());
