@@ -64,4 +64,4 @@ def test_a_pattern_and_a_file_url_are_checked_too(tmp_path):
 @pytest.mark.parametrize("location", ["s3a://b/t.csv", "t/missing.csv", "t/_a.csv", "t/a.csv.zst"])
 def test_a_csv_table_that_cannot_be_checked_is_left_to_a_statement(location):
     saved("t", {"_a.csv": PLAIN, "a.csv.zst": b"\x28\xb5\x2f\xfd"})
-    assert f"USING csv OPTIONS (path '{location}', header 'true'" in shown_statement(location)
+    assert f"USING csv OPTIONS (path '{location}', " in shown_statement(location)

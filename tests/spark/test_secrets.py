@@ -18,7 +18,8 @@ SQL += """
 SET spark.sql.redaction.string.regex=Zq5-token[0-9]+;
 SELECT concat(k, 'Zq5-token123') FROM b;
 SELECT aes_encrypt(string(k), '${spark.app.encryption.key}', 'ECB') FROM b;
-SELECT try_aes_decrypt(aes_encrypt(string(k), 'Zq6,named)by-nobody-else'), 'Zq7-0123456789ab') FROM b;
+SELECT try_aes_decrypt(aes_encrypt(string(k), 'Zq6,named)by-nobody-else'),
+  'Zq7-0123456789ab') FROM b;
 SELECT assert_true(k IS NULL AND k > 0, concat(k, '${spark.app.passphrase}', 'Zq5-token4')) FROM b;
 """
 

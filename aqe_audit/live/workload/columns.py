@@ -24,8 +24,8 @@ class ColumnType:
     def is_typed(self) -> bool:
         return self.name != "STRING"
 
-    def holds(self, values: set[str]) -> bool:
-        if not all(map(re.compile(self.pattern, re.ASCII).fullmatch, values)):
+    def holds(self, values: set[str], forms: set[str] | None = None) -> bool:
+        if not all(map(re.compile(self.pattern, re.ASCII).fullmatch, forms or values)):
             return False
         try:
             return self.check is None or all(map(self.check, values))
@@ -34,7 +34,7 @@ class ColumnType:
 
 
 def _fits_in(bits: int) -> Callable[[str], bool]:
-    return lambda value: -(2 ** (bits - 1)) <= int(value) < 2 ** (bits - 1)
+    return lambda value: len(value) < 10 or -(2 ** (bits - 1)) <= int(value) < 2 ** (bits - 1)
 
 
 def _in_locale(locale: str, group: str, point: str) -> Iterable[ColumnType]:
@@ -44,6 +44,7 @@ def _in_locale(locale: str, group: str, point: str) -> Iterable[ColumnType]:
         yield ColumnType(f"DECIMAL({precision}, {scale})", pattern, locale=locale)
 
 
+_AS_ONES = str.maketrans("23456789", "1" * 8)
 _INTEGER = r"-?(0|[1-9]\d{0,37})"
 _DOUBLE = (
     r" *(-?(0|[1-9]\d{0,14})|[-+]?((0|[1-9]\d{0,14})\.\d*|\.\d+)([eE][-+]?\d{1,3})?"
@@ -82,7 +83,9 @@ class Column:
     def add(self, values: Iterable[str]) -> None:
         if self._possible and (distinct := set(values) - {""}):
             self.is_empty = False
-            self._possible = [each for each in self._possible if each.holds(distinct)]
+            # The patterns only tell zero from other digits, so few forms stand for many values.
+            forms = set("\0".join(distinct).translate(_AS_ONES).split("\0"))
+            self._possible = [each for each in self._possible if each.holds(distinct, forms)]
             punctuated = (value for value in distinct if "," in value or "." in value)
             self.punctuated = self.punctuated or min(punctuated, default=None)
 

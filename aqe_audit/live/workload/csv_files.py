@@ -40,7 +40,7 @@ class CsvTable:
 
     def __init__(self, files: Sequence[Path], escape: str = '"') -> None:
         csv.field_size_limit(_LONGEST_VALUE)
-        self.options = {"header": "true", "escape": escape, "mode": "FAILFAST"}
+        self.options = {"header": "true", "escape": escape}
         self.doubts: dict[str, str] = {}
         """What only the user can settle, by topic. The options hold the likeliest answer."""
         self._file, self._line, self._text = files[0], 0, ""

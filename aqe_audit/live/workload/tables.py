@@ -35,11 +35,15 @@ def view_of(name: str, location: str) -> str:
     files = _files_at(path)
     suffixes = (suffix.lower() for file in (path, *files) for suffix in file.suffixes[::-1])
     provider = next((_PROVIDERS[each] for each in suffixes if each in _PROVIDERS), "parquet")
+    options = {"path": location}
+    if provider in ("csv", "json"):
+        # By default Spark makes NULLs of what it cannot parse, and skips a plain subfolder.
+        options["mode"] = "FAILFAST"
+        if any("=" not in folder for folders in files.values() for folder in folders):
+            options["recursiveFileLookup"] = "true"
     if provider == "csv":
-        return _csv_view(name, location, files)
-    # Spark would make a row of NULLs of each line that is not JSON.
-    strict = {"mode": "FAILFAST"} if provider == "json" else {}
-    return _view(name, provider, {"path": location, **strict})
+        return _csv_view(name, [*files], options)
+    return _view(name, provider, options)
 
 
 def _files_at(path: Path) -> dict[Path, tuple[str, ...]]:
@@ -54,20 +58,16 @@ def _files_at(path: Path) -> dict[Path, tuple[str, ...]]:
     return files
 
 
-def _csv_view(name: str, location: str, files: Mapping[Path, tuple[str, ...]]) -> str:
-    options = {"path": location}
+def _csv_view(name: str, files: list[Path], options: dict[str, str]) -> str:
     if not files or any(file.suffix in _OTHER_CODECS for file in files):
-        options |= {"header": "true", "inferSchema": "true", "escape": '"', "mode": "FAILFAST"}
+        options |= {"header": "true", "inferSchema": "true", "escape": '"'}
         raise AuditError(
-            f"--table {name}: cannot check {location}. A CSV table must be local files, plain or "
+            f"--table {name}: cannot check {options['path']}. A CSV table must be local files, plain or "
             "compressed with gzip or bzip2, whose names do not start with _ or a dot.",
             f"Check the path. If Spark can read it, {_INSTEAD} {_view(name, 'csv', options)};",
         )
-    table = CsvTable.read([file for file in files if file.stat().st_size] or [*files])
+    table = CsvTable.read([file for file in files if file.stat().st_size] or files)
     options |= table.options
-    if any("=" not in folder for folders in files.values() for folder in folders):
-        # Spark would leave out the files in folders that are not partitions.
-        options["recursiveFileLookup"] = "true"
     columns = ", ".join(f"`{column.replace('`', '``')}` {kind}" for column, kind in table.schema)
     view = _view(name, "csv", options, f" ({columns})")
     if table.doubts:
