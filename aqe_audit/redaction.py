@@ -7,7 +7,7 @@ secrets are hidden only in what leaves the program: see `Secrets.hide_all`.
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from itertools import pairwise, takewhile
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_args, get_origin
 from urllib.parse import quote
 
@@ -32,7 +32,7 @@ _SECRET_KEY = re.compile(
 )
 # These tell where a secret is or how it is used. Their values are paths, names and numbers.
 _ABOUT_A_SECRET = re.compile(
-    r"[._-](?:file|path|dir|directory|name|type|class|provider|helper|size|length|tokens)$",
+    r"[._-](?:file|path|dir|directory|name|scope|type|class|provider|helper|size|length|tokens)$",
     re.IGNORECASE,
 )
 # `app.key` may also name a column to join by, so its value decides.
@@ -64,7 +64,8 @@ _ORDINARY_WORD = re.compile(r"[A-Za-z]{1,8}|[\d.]{1,7}")
 _STARTS_A_WORD = re.compile(r"(?<![\w-])(?<!\w[./])")
 _ENDS_A_WORD = re.compile(r"(?!\w|[./-]\w)")
 _CUT = re.compile(r"\.\.\.|…")
-_FLAG = re.compile(r"--[\w.-]+")
+# `--flag value` or `--flag=value`, in a command line whose words are joined by zero bytes.
+_FLAG = re.compile(r"(?<![^\0])(--[\w.-]+)(?:=|\0(?!-))([^\0]+)")
 _SHORTEST = 4
 _LONG_LINE = 16
 # Programs read these fields, and they hold only this tool's own terms.
@@ -101,17 +102,15 @@ class Secrets:
             settings = {**self._variables, **settings}
         for key, value in settings.items():
             is_random = _ANY_KEY.search(key) and _RANDOM_VALUE.fullmatch(value)
-            is_named = _SECRET_KEY.search(key) and not _ABOUT_A_SECRET.search(key)
-            if is_random or is_named or self._is_users_key(key):
+            if is_random or self._names_a_secret(key):
                 self._add(value)
             self.learn_from_text(value)
 
     def learn_from_process(self, variables: Mapping[str, str], words: Sequence[str] = ()) -> None:
         """Its environment and command line, from which SQL and jobs put values into queries."""
         self._variables |= {f"env.{name}": value for name, value in variables.items()}
-        flags = {flag: value for flag, value in pairwise(words) if _FLAG.fullmatch(flag)}
-        self.learn(self._variables | flags)
-        self.learn_from_text("\n".join(words))
+        flags = _FLAG.findall("\0".join(words))
+        self.learn(self._variables | {k: v for k, v in flags if self._names_a_secret(k)})
 
     def learn_from_text(self, text: str) -> None:
         """Find `password=...` and `password '...'` in SQL, options and URLs."""
@@ -180,9 +179,8 @@ class Secrets:
         return is_lost or not all(map(_compiled, given))
 
     def _names_a_secret(self, key: str) -> bool:
-        return bool(_SECRET_KEY.search(key)) or self._is_users_key(key)
-
-    def _is_users_key(self, key: str) -> bool:
+        if _SECRET_KEY.search(key) and not _ABOUT_A_SECRET.search(key):
+            return True
         return any(each.search(key) for each in filter(None, map(_compiled, self._users_keys)))
 
     def _assigned(self, text: str) -> Iterator[Span]:

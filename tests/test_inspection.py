@@ -225,7 +225,7 @@ def test_repeats_are_one_entry_with_a_count_and_their_task_time(tmp_path):
         for event in query(n, final=final, during=logs.stage(n, n, run_ms=10, metrics=[5]))
     ]
     (entry,) = inspect([write(tmp_path / name, log(events)) for name in "ab"]).queries
-    assert (entry.count, entry.task_ms) == (100, 1_000)
+    assert (entry.count, entry.time_ms) == (100, 1_000)
 
 
 def test_a_plan_that_quotes_json_is_not_a_log(tmp_path):
@@ -276,7 +276,7 @@ def test_a_saved_report_joins_other_inputs(tmp_path, saved):
 
 
 def test_a_report_of_a_newer_schema_is_refused(tmp_path):
-    report = inspect([write(tmp_path / "r", b'{"schema": 2, "passed": true, "queries": {}}')])
+    report = inspect([write(tmp_path / "r", b'{"schema": 3, "passed": true, "queries": {}}')])
     assert report.problems[0].fatal
     assert "Upgrade" in messages(report)
 

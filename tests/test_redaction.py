@@ -216,7 +216,8 @@ def test_the_environment_and_the_command_line_are_searched_for_secrets(cli, monk
     }
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr("sys.argv", ["aqe-audit", "--", "--password", "fourth-hidden"])
+    words = "aqe-audit --table tokens=orders -- --no-token --password fourth-hidden"
+    monkeypatch.setattr("sys.argv", words.split())
     detail = "first-hidden second-hidden third-hidden fourth-hidden orders 4096 /work"
     _, query = inspected(cli, detail, {"spark.redaction.regex": "PEPPER"})
     assert query["plans"]["final"][1]["detail"] == "*** *** *** *** orders 4096 /work"

@@ -62,8 +62,8 @@ def _csv_view(name: str, files: list[Path], options: dict[str, str]) -> str:
     if not files or any(file.suffix in _OTHER_CODECS for file in files):
         options |= {"header": "true", "inferSchema": "true", "escape": '"'}
         raise AuditError(
-            f"--table {name}: cannot check {options['path']}. A CSV table must be local files, plain or "
-            "compressed with gzip or bzip2, whose names do not start with _ or a dot.",
+            f"--table {name}: cannot check {options['path']}. A CSV table must be local files, "
+            "plain or compressed with gzip or bzip2, whose names do not start with _ or a dot.",
             f"Check the path. If Spark can read it, {_INSTEAD} {_view(name, 'csv', options)};",
         )
     table = CsvTable.read([file for file in files if file.stat().st_size] or files)
