@@ -27,7 +27,7 @@ def entry_of(report, name):
 
 def test_a_log_whose_stages_lack_their_run_time_ranks_from_its_tasks(report):
     assert b"executorRunTime" not in logs.recorded("times-from-tasks")
-    assert [(blocker.subject, blocker.time_basis) for blocker in report.blockers] == [
+    assert [(b.subject, b.time_basis) for b in report.blockers if b.queries] == [
         ("slow_length", "measured"),
         ("JSON", "shared"),
         ("c", "shared"),

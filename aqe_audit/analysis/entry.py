@@ -66,6 +66,7 @@ def to_entry(capture: Capture, facts: Facts | None, times: Times) -> Entry:
         application=capture.application,
         execution_id=capture.execution_id,
         schema_inference=capture.schema_inference,
+        beneath_rdd=capture.beneath_rdd,
         workload=capture.application_name or (place.file if place else capture.source),
     )
     return entry if facts is None else _with_plans(entry, facts, times)

@@ -18,7 +18,7 @@ from aqe_audit.analysis.fingerprint import shape_of
 from aqe_audit.analysis.plans.targets import read, written
 from aqe_audit.engines import kind_of
 from aqe_audit.plan import Family, Node
-from aqe_audit.report import SCHEMA, Entry, Report
+from aqe_audit.report import SCHEMA, Entry, PlanRow, Report
 from aqe_audit.report.baseline import Record
 
 # The first release took each of these nodes for an operator with a family of its own.
@@ -74,6 +74,7 @@ def _upgraded_entry(entry: Entry, task_ms: int | None) -> Entry:
     if entry.workload or not entry.plans.final:
         return entry
     plan = outline_of(entry)
+    uncounted = [Family.SCAN for row in _relation_scans(entry) if row.role == "source"]
     findings = (
         replace(f, operators=tuple(replace(op, family=_family(op.family)) for op in f.operators))
         for f in entry.findings
@@ -81,7 +82,7 @@ def _upgraded_entry(entry: Entry, task_ms: int | None) -> Entry:
     return replace(
         entry,
         findings=tuple(findings),
-        on_spark=_by_family(entry.on_spark),
+        on_spark=dict(Counter(_by_family(entry.on_spark)) + Counter(uncounted)),
         reads=read(plan),
         writes=written(plan),
         shape=shape_of(plan),
@@ -151,9 +152,12 @@ def _never_audited(records: Sequence[Record], run: Run) -> list[Record]:
     return [
         now
         for entry, now in run
-        if (now.kind, now.identity) not in known
-        and entry.kind == "cache"
-        and not (entry.application or entry.name in read)
+        if entry.beneath_rdd
+        or (
+            entry.kind == "cache"
+            and (now.kind, now.identity) not in known
+            and not (entry.application or entry.name in read)
+        )
     ]
 
 
@@ -206,14 +210,12 @@ def _completed(record: Record, found: Run) -> Record:
 
 def _uncounted(record: Record, entry: Entry) -> Counter[str]:
     """The entry's operators on Spark that the record's release could not see."""
+    emptied = (r for r in entry.plans.final if r.without_rows and r.role == "operator")
     is_read_otherwise = record.fingerprint != entry.fingerprint
-    return Counter(
-        row.family
-        for row in entry.plans.final
-        if row.role == "operator"
-        and not row.native
-        and (
-            row.without_rows
-            or (is_read_otherwise and row.family == Family.SCAN and _RELATION.match(row.name))
-        )
-    )
+    scans = (Family.SCAN for r in _relation_scans(entry) if is_read_otherwise or r.role == "source")
+    return Counter([*(row.family for row in emptied if not row.native), *scans])
+
+
+def _relation_scans(entry: Entry) -> list[PlanRow]:
+    rows = (row for row in entry.plans.final if _RELATION.match(row.name))
+    return [row for row in rows if kind_of(Node(row.name), None).family == Family.SCAN]

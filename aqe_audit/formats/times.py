@@ -22,7 +22,7 @@ def total(report: Report) -> int:
     """The task time that the report's shares are of."""
     if report.forecast:
         return sum(job.task_ms or 0 for job in report.forecast.applications)
-    return native_and_total(report.queries)[1]
+    return native_and_total(report)[1]
 
 
 def of(timed: Blocker | PlanRow, out_of: int | None = None) -> str | None:

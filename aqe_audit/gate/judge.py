@@ -29,11 +29,12 @@ def judge_and_match(
         _with_failures(entry, policy, baseline is not None) for entry in matched.entries
     )
     failures = _failures(entries, policy, baseline is not None)
+    failures += native_time.failures(report, policy)
     logged = _logged_failures(report, policy, baseline is not None)
     failures += logged
     unchecked = [] if logged and not report.queries else _why_unchecked(report, policy)
     judged = [entry for entry in entries if is_judged(entry, policy)]
-    unchecked = unchecked or native_time.why_unchecked(entries, judged, policy)
+    unchecked = unchecked or native_time.why_unchecked(report, judged, policy)
     has_problem = any(each.fatal or not policy.allow_incomplete for each in report.problems)
     code = 2 if unchecked or has_problem else int(bool(failures))
     if code == 0:
@@ -129,7 +130,7 @@ def _failures(entries: Sequence[Entry], policy: Policy, has_baseline: bool) -> l
         failures.append(
             f"{share} of operators ran natively, under --min-native {policy.min_native:g}."
         )
-    return failures + native_time.failures(entries, policy)
+    return failures
 
 
 def _logged_failures(report: Report, policy: Policy, has_baseline: bool) -> list[str]:

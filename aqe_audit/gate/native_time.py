@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from aqe_audit.analysis.time.costs import native_and_total, unknown_time
 from aqe_audit.gate.policy import Policy
-from aqe_audit.report import Entry
+from aqe_audit.report import Entry, Report
 from aqe_audit.wording import listed
 
 
-def failures(entries: Sequence[Entry], policy: Policy) -> list[str]:
-    native, total = native_and_total(entries)
+def failures(report: Report, policy: Policy) -> list[str]:
+    native, total = native_and_total(report)
     lowest = policy.min_native_time
     if lowest is None or policy.fail_on == "never" or native * 100 >= lowest * total:
         return []
@@ -17,16 +17,16 @@ def failures(entries: Sequence[Entry], policy: Policy) -> list[str]:
     return [f"{share} of task time was native, under --min-native-time {lowest:g}."]
 
 
-def why_unchecked(entries: Sequence[Entry], judged: Sequence[Entry], policy: Policy) -> list[str]:
+def why_unchecked(report: Report, judged: Sequence[Entry], policy: Policy) -> list[str]:
     """A share of only some queries' time is no answer, unless the user allows that."""
     if policy.min_native_time is None or policy.fail_on == "never" or not judged:
         return []
     untimed = list(dict.fromkeys(entry.name for entry in judged if _lacks_time(entry)))
-    has_some = bool(native_and_total(entries)[1])
+    has_some = bool(native_and_total(report)[1])
     if has_some and policy.allow_incomplete:
         return []
     if has_some and not untimed:
-        return _depends_on_unknown_time(entries, policy.min_native_time)
+        return _depends_on_unknown_time(report, policy.min_native_time)
     if all(entry.environment.engine is None for entry in judged):
         return ["--min-native-time cannot be checked: no query ran under an engine."]
     if not untimed:
@@ -38,8 +38,8 @@ def why_unchecked(entries: Sequence[Entry], judged: Sequence[Entry], policy: Pol
     ]
 
 
-def _depends_on_unknown_time(entries: Sequence[Entry], lowest: float) -> list[str]:
-    (native, total), unknown = native_and_total(entries), unknown_time(entries)
+def _depends_on_unknown_time(report: Report, lowest: float) -> list[str]:
+    (native, total), unknown = native_and_total(report), unknown_time(report.queries)
     if not lowest * total <= native * 100 < lowest * (total + unknown):
         return []
     return [

@@ -43,6 +43,7 @@ def forecast_log(source: Input, opened: Chunks | None, build: str, since: float 
     last.task_ms = max(last.task_ms, log.application.task_ms)
     return Result(
         folded=tuple(entry for each in forecasters.values() for entry in each.entries()),
+        rdd=log.rdd_blockers,
         problems=tuple(
             replace(problem, next_step="") if "--allow-inc" in problem.next_step else problem
             for problem in log.problems

@@ -54,6 +54,7 @@ def audit_log(
             entries = tuple(_unchecked(entry, note, configured.name) for entry in entries)
     return Result(
         folded=entries,
+        rdd=log.rdd_blockers if configured or any(e.environment.engine for e in entries) else (),
         problems=tuple(problems),
         notes=tuple(log.notes),
         skipped=dict(log.skipped),

@@ -20,6 +20,8 @@ class Result(Struct, frozen=True, kw_only=True):
     """Entries that are merged with the same query's entries from other inputs."""
     logged: tuple[Blocker, ...] = ()
     """The blockers that a driver log names."""
+    rdd: tuple[Blocker, ...] = ()
+    """The work that ran outside every query."""
     problems: tuple[Problem, ...] = ()
     notes: tuple[str, ...] = ()
     skipped: dict[str, int] = {}
@@ -38,6 +40,7 @@ class Total:
         self._collector = Collector(engine)
         self._listed: list[Entry] = []
         self._logged: list[Blocker] = []
+        self._rdd: list[Blocker] = []
         self._problems: list[Problem] = []
         self._notes: dict[str, None] = {}
         self._skipped: Counter[str] = Counter()
@@ -50,6 +53,8 @@ class Total:
         self._listed += result.listed
         if result.logged:
             self._logged = merge([*self._logged, *result.logged])
+        if rdd := result.saved.rdd_blockers if result.saved else result.rdd:
+            self._rdd = merge([*self._rdd, *rdd])
         self._problems += result.problems
         self._notes.update(dict.fromkeys(result.notes))
         self._skipped.update(result.skipped)
@@ -62,6 +67,7 @@ class Total:
             listed=tuple(self._listed),
             folded=self._collector.entries(),
             logged=tuple(self._logged),
+            rdd=tuple(self._rdd),
             problems=tuple(self._problems),
             notes=tuple(self._notes),
             skipped=dict(sorted(self._skipped.items())),
@@ -82,6 +88,7 @@ class Total:
         report = Report(
             queries=tuple(entries),
             logged_blockers=total.logged,
+            rdd_blockers=total.rdd,
             problems=total.problems,
             skipped=total.skipped,
             notes=notes,

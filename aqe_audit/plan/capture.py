@@ -91,5 +91,7 @@ class Capture(Struct, frozen=True, kw_only=True, eq=False):
     position: tuple[int, int] | None = None
     """In a SQL script that ran live: the line and column of its statement."""
     schema_inference: bool = False
+    beneath_rdd: bool = False
+    """It is the DataFrame of a `df.rdd` in PySpark."""
     in_library: bool = False
     """A Scala or Java library built it, and `source` is the job's line that called the library."""

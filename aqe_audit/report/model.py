@@ -181,6 +181,8 @@ class Entry(Struct, frozen=True, kw_only=True):
     """This query's own. The report's `blockers` are these, merged."""
     schema_inference: bool = False
     """Spark ran it by itself, to find the columns of files that were read without a schema."""
+    beneath_rdd: bool = False
+    """It is the DataFrame of a `df.rdd` in PySpark. Its last stage counts as RDD code."""
     time_ms: int | None = None
     """All its task time, over all its executions. The time that fills a cache is the cache's."""
     native_time_ms: int | None = None
@@ -271,7 +273,10 @@ class Report(Struct, frozen=True, kw_only=True):
     logged_blockers: tuple[Blocker, ...] = ()
     """Those that driver logs name. They belong to no query, and are among `blockers` too."""
     rdd_blockers: tuple[Blocker, ...] = ()
-    """Work that ran outside every query, by its call site. They are among `blockers` too."""
+    """Work that ran outside every query, by its call site. It counts as time on Spark.
+
+    They are among `blockers` too, unless their time is mostly start-up.
+    """
     launch_settings: dict[str, str] = {}
     """Those that load and configure the engine, if aqe-audit started Spark."""
     tuning: Tuning | None = None

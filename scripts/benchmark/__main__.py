@@ -14,6 +14,7 @@ from pathlib import Path
 import attribution
 import forecasting
 import inspecting
+import matching
 import overhead
 import remedies
 import running
@@ -38,6 +39,7 @@ PARTS = {
     "fleet": inspecting.fleets,
     "plans": inspecting.large_plans,
     "queries": inspecting.many_queries,
+    "matching": matching.look_alike_queries,
 }
 
 

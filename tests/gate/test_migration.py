@@ -1,8 +1,16 @@
-"""A baseline that the first release wrote for nodes that it classified otherwise."""
+"""Baselines of schema 1, whose releases read some nodes otherwise and did not see all work."""
 
 import json
 import shutil
 from pathlib import Path
+
+from msgspec.structs import replace
+
+from aqe_audit.analysis.migration import upgraded_record
+from aqe_audit.gate.baseline import updated
+from aqe_audit.gate.judge import judge
+from aqe_audit.gate.policy import Policy
+from tests.plans import group_by, report
 
 FOLDER = Path(__file__).parents[1] / "fixtures" / "reclassified"
 PLANS, BASELINE = FOLDER / "plans.txt", FOLDER / "baseline-1.json"
@@ -32,3 +40,15 @@ def test_an_update_replaces_its_records(cli):
         ["scan"],
         ["window"],
     ]
+
+
+def test_work_that_its_release_never_audited_passes_until_a_query_is_missing():
+    kept, moved = group_by("native", "kept", "k"), group_by("native", "moved", "m")
+    known = updated(None, report(kept, moved))
+    old = replace(known, queries=tuple(map(upgraded_record, known.queries)))
+    unread = replace(group_by("never", "cache:c", "c"), kind="cache")
+    beneath = replace(group_by("never", "rdd at job.py:3", "r"), beneath_rdd=True)
+    for unseen in (unread, beneath):
+        assert judge(report(kept, moved, unseen), Policy(), old).gate.exit_code == 0
+        assert judge(report(kept, unseen), Policy(), old).gate.exit_code == 1
+        assert judge(report(kept, moved, unseen), Policy(), known).gate.exit_code == 1

@@ -148,6 +148,7 @@ def summarise(report: Report) -> Report:
     stressed = (b for e in report.queries if e.stress for b in e.blockers if b.key not in known)
     seen += (replace(b, time_ms=None, time_basis=None, under_stress=True) for b in stressed)
     seen += report.logged_blockers
+    seen += (blocker for blocker in report.rdd_blockers if not blocker.mostly_start_up)
     # Several queries of a log can have one name, and one query can have several entries.
     holders = defaultdict[Key, dict[Hashable, str]](dict)
     for entry in report.queries:
@@ -162,7 +163,7 @@ def summarise(report: Report) -> Report:
         )
         for blocker in merge(seen)
     )
-    native, total = native_and_total(report.queries)
+    native, total = native_and_total(report)
     share = native / total if total else None
     return replace(report, blockers=_costliest_first(blockers), native_time_share=share)
 

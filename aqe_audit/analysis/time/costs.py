@@ -12,7 +12,7 @@ from aqe_audit.analysis.plans.writes import cache_write, spark_write
 from aqe_audit.analysis.time.times import Spent, Times
 from aqe_audit.engines import kind_of
 from aqe_audit.plan import Family
-from aqe_audit.report import Blocker, Entry, PlanRow
+from aqe_audit.report import Blocker, Entry, PlanRow, Report
 
 Timed = TypeVar("Timed", Blocker, PlanRow)
 T = TypeVar("T")
@@ -171,10 +171,13 @@ def _added_rows(kept: Entry, other: Entry) -> tuple[PlanRow, ...]:
     )
 
 
-def native_and_total(entries: Sequence[Entry]) -> tuple[int, int]:
-    """Task time of the queries and caches that ran under an engine, without stress runs."""
-    timed = [e for e in entries if e.native_time_ms is not None and not e.stress]
-    return sum(e.native_time_ms or 0 for e in timed), sum(e.time_ms or 0 for e in timed)
+def native_and_total(report: Report) -> tuple[int, int]:
+    """Task time under an engine, in queries, caches and RDD code, without stress runs."""
+    timed = [e for e in report.queries if e.native_time_ms is not None and not e.stress]
+    total = sum(entry.time_ms or 0 for entry in timed)
+    if any(entry.environment.engine for entry in report.queries):
+        total += sum(blocker.time_ms or 0 for blocker in report.rdd_blockers)
+    return sum(entry.native_time_ms or 0 for entry in timed), total
 
 
 def unknown_time(entries: Sequence[Entry]) -> int:

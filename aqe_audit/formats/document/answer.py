@@ -46,6 +46,8 @@ def of_report(report: Report, urgent: Sequence[Entry]) -> Text:
         return Text(f"The gate passed, but {on_spark}; --fail-on warning fails on those.", "warn")
     if urgent:
         return Text(f"The gate passed, but {_faults(urgent)}.", "warn")
+    if outside := _rdd_work(report):
+        return Text(f"The gate passed. {outside}.", "warn")
     return Text(
         "The gate passed." + f" {on_spark}, in the baseline or ignored." * bool(spark), "good"
     )
@@ -67,13 +69,13 @@ def _what_it_found(report: Report, urgent: Sequence[Entry]) -> Text:
     others = [entry for entry in urgent if _fault(entry) != _HAS_WORK]
     faults = _faults([*others, *(cache for cache in caches if cache not in others)])
     found += filter(None, [faults, _rdd_work(report)])
-    is_clean = not (spark or faults or report.rdd_blockers)
+    is_clean = not (spark or faults or _rdd_work(report))
     return Text(f"{'. '.join(found)}.", "good" if is_clean else "warn")
 
 
 def _rdd_work(report: Report) -> str:
-    time = times.duration(sum(blocker.time_ms or 0 for blocker in report.rdd_blockers))
-    return f"RDD code took {time} of task time, all on Spark" if report.rdd_blockers else ""
+    ms = sum(blocker.time_ms or 0 for blocker in report.blockers if blocker.kind == "rdd")
+    return f"Work outside queries took {times.duration(ms)} of task time on Spark" if ms else ""
 
 
 def _faults(entries: Sequence[Entry]) -> str:

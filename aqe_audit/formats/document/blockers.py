@@ -95,7 +95,9 @@ def _item(blocker: Blocker, total_ms: int, status: Status, source: str) -> Item:
         facts=[
             times.of(blocker, total_ms) or "",
             held(blocker),
-            f"in {spread if names else listed(blocker.logged_at, 2)}",
+            ""
+            if blocker.kind == "rdd"
+            else f"in {spread if names else listed(blocker.logged_at, 2)}",
         ],
         parts=[*explained(blocker), Detail(texts(details, "quiet"))],
         places=blocker.where or [source],
@@ -117,6 +119,8 @@ def in_a_sentence(blocker: Blocker, lead: str, with_remedy: bool) -> Iterator[Pa
 def title(blocker: Blocker) -> str:
     if blocker.kind == "cache" and blocker.subject.endswith(")"):
         return f"cached DataFrame {_WITHOUT_A_TABLE.sub('', blocker.subject)}"
+    if blocker.kind == "rdd" and blocker.where:
+        return blocker.subject.partition(" at ")[0]
     if blocker.unsettled:
         return f"{blocker.subject}, which may or may not be native"
     return _TITLES.get(blocker.kind, "{}").format(blocker.subject)

@@ -33,7 +33,7 @@ class Bars:
         return tag("i", class_=f"swatch {self._look(blocker)}") if blocker.time_ms else None
 
     def of_report(self) -> Markup | None:
-        parts = list(self._parts(*native_and_total(self._report.queries), self._report.blockers))
+        parts = list(self._parts(*native_and_total(self._report), self._report.blockers))
         legend = (
             tag("li", tag("i", class_=f"swatch {p.look}"), p.title, " ", tag("small", p.text))
             for p in parts

@@ -18,7 +18,7 @@ from urllib.parse import quote
 
 import py4j
 import pyspark
-from py4j.java_gateway import JavaMember
+from py4j.java_gateway import JavaMember, JavaObject
 
 from .jvm import ours, wrap
 
@@ -83,6 +83,8 @@ class JobLines:
                 and not threading.current_thread().daemon
             ):
                 context._jsc.sc().listenerBus().waitUntilEmpty(_LONGEST_WAIT_MS)
+            if member.name == "javaToPython" and _is_dataset(member.container):
+                ours(context._jvm, "Rdds").make(member.container)
         return call(member, *arguments)
 
     def _tag(self, tag: str | None) -> None:
@@ -107,6 +109,11 @@ class JobLines:
             with suppress(Exception):
                 ours(frame.sparkSession._jvm, "Lines").mark(frame._jdf, mark, is_cached)
         return result
+
+
+def _is_dataset(target: Any) -> bool:
+    """MLlib's serialiser has a method of the same name as a DataFrame's."""
+    return isinstance(target, JavaObject) and target.getClass().getSimpleName() == "Dataset"
 
 
 def _running_context() -> Any:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import PurePath
-from urllib.parse import unquote
 
 from msgspec.structs import replace
 
@@ -16,7 +15,7 @@ from aqe_audit.sources.eventlog.application import Application
 from aqe_audit.sources.eventlog.reasons import with_printed_reasons
 from aqe_audit.sources.eventlog.stages import StageTally
 
-_LINE_TAG = "aqe-audit.line="
+_MADE_AN_RDD = "aqeaudit.hook.Rdds.make("
 
 
 def unfinished(capture: Capture, note: str) -> Capture:
@@ -75,10 +74,7 @@ class Execution:
 
     def begin(self, start: events.ExecutionStart, root: Execution | None) -> None:
         self.start, self.root = start, root
-        for tag in start.job_tags or ():
-            # Spark Connect puts the session's name before a tag.
-            if len(parts := tag.partition(_LINE_TAG)[2].split("&")) == 3:
-                self.user_line, self.library, self.method = (unquote(p) or None for p in parts)
+        self.user_line, self.library, self.method = naming.tagged(start.job_tags or ())
 
     def why_skipped(self) -> str | None:
         """If it is not the user's query: its key among the report's `skipped` counts."""
@@ -160,7 +156,10 @@ class Execution:
         start = (self.root or self).start
         description = (start.description or "") if start else ""
         named = naming.is_chosen(description)
-        if self.method and not (named or self._tells_what_ran(description)):
+        beneath_rdd = self.start is not None and _MADE_AN_RDD in (self.start.details or "")
+        if beneath_rdd and not named:
+            description = f"{self.method or 'rdd'} at <jvm>:0"
+        elif self.method and not (named or self._tells_what_ran(description)):
             description = f"{self.method} at <jvm>:0"
         infers = not named and start is not None and naming.infers_schema(start.details or "")
         user_line = self.user_line
@@ -171,6 +170,7 @@ class Execution:
         capture = Capture(
             name=f"schema inference for {name}" if infers else name or f"execution {self.id}",
             schema_inference=infers,
+            beneath_rdd=beneath_rdd,
             named=named,
             named_after_action=naming.is_call_site(description) and not self.library,
             in_library=bool(user_line)

@@ -1,9 +1,12 @@
 """What to call an execution, and where a person finds it."""
 
 import re
+from collections.abc import Iterable
+from urllib.parse import unquote
 
 from aqe_audit.wording import shortened
 
+_LINE_TAG = "aqe-audit.line="
 _NAME_LENGTH = 80
 # Patterns only ever see this much of a description, which may be megabytes of SQL.
 _HEAD_LENGTH = 2_000
@@ -51,6 +54,15 @@ def is_chosen(description: str) -> bool:
         return False
     made_up = _CALL_SITE.fullmatch(text) or _STREAM_BATCH.match(text) or _GENERATED.search(text)
     return not (made_up or _SQL.match(text))
+
+
+def tagged(tags: Iterable[str]) -> list[str | None]:
+    """In a job that aqe-audit ran: the user's line, the package and the method that it called."""
+    for tag in tags:
+        # Spark Connect puts the session's name before a tag.
+        if len(parts := tag.partition(_LINE_TAG)[2].split("&")) == 3:
+            return [unquote(part) or None for part in parts]
+    return [None, None, None]
 
 
 def is_call_site(description: str) -> bool:

@@ -2,11 +2,13 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from io import BufferedReader
 
+from aqe_audit.analysis.blockers.collect import merge
 from aqe_audit.errors import AuditError
 from aqe_audit.plan import Capture
+from aqe_audit.report.blockers import Blocker
 from aqe_audit.report.model import Problem
 from aqe_audit.sources.eventlog import events
 from aqe_audit.sources.eventlog.application import Application
@@ -45,11 +47,12 @@ class EventLog:
         self.notes: list[str] = []
         self.applications = 1
         """More than one where logs were joined into one file; `application` is then the last."""
+        self._rdd_blockers: dict[Hashable, Blocker] = {}
         self._source = source
         self._needs_queries = needs_queries and not source.compacted
         self._opened = opened
         self._damage = Damage()
-        self._tracker = Tracker(self.name, self._damage, self.skipped)
+        self._tracker = Tracker(self.name, self._damage, self.skipped, self._add_rdd_blocker)
         self._captures = 0
         self._cut_short = False
 
@@ -60,6 +63,15 @@ class EventLog:
     @property
     def problems(self) -> list[Problem]:
         return self._damage.problems
+
+    @property
+    def rdd_blockers(self) -> tuple[Blocker, ...]:
+        """The task time that is in no capture, by its call site."""
+        return tuple(self._rdd_blockers.values())
+
+    def _add_rdd_blocker(self, blocker: Blocker) -> None:
+        known = self._rdd_blockers.get(blocker.key)
+        self._rdd_blockers[blocker.key] = merge([known, blocker])[0] if known else blocker
 
     def __iter__(self) -> Iterator[Capture]:
         for file in self._source.files:
@@ -151,7 +163,7 @@ class EventLog:
     def _next_application(self) -> None:
         self._end_application()
         done = self._tracker.done
-        self._tracker = Tracker(self.name, self._damage, self.skipped)
+        self._tracker = Tracker(self.name, self._damage, self.skipped, self._add_rdd_blocker)
         self._tracker.done = done
         self.applications += 1
 

@@ -1,13 +1,14 @@
 """Follows one application's events, and holds an execution only until it ends."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from aqe_audit.errors import AuditError
 from aqe_audit.plan import Capture
 from aqe_audit.redaction import SECRETS
-from aqe_audit.sources.eventlog import events, kinds, naming
+from aqe_audit.report import Blocker
+from aqe_audit.sources.eventlog import events, kinds, naming, rdd
 from aqe_audit.sources.eventlog.application import Application, engine_of_build_event
 from aqe_audit.sources.eventlog.damage import Damage
 from aqe_audit.sources.eventlog.execution import Execution, unfinished
@@ -20,16 +21,26 @@ _MAX_UNCLAIMED_REASONS = 1_000
 class Tracker:
     """Feed it lines with `read`, and take the captures of ended executions from `done`."""
 
-    def __init__(self, log_name: str, damage: Damage, skipped: Counter[str]) -> None:
+    def __init__(
+        self,
+        log_name: str,
+        damage: Damage,
+        skipped: Counter[str],
+        outside: Callable[[Blocker], None],
+    ) -> None:
+        """`outside` is given a blocker for each stage that is in no capture."""
         self.application = Application()
         self.done: list[Capture] = []
         self.executions = 0
         self._log_name = log_name
         self._damage = damage
         self._skipped = skipped
+        self._outside = outside
         self._open: dict[int, Execution] = {}
         self._jobs: dict[int, Execution] = {}
         self._stages: dict[int, StageTally] = {}
+        self._starts: dict[int, rdd.Submitted] = {}
+        self._without_execution: set[int] = set()
         self._reasons: dict[int, dict[str, list[str]]] = {}
         self._id_range: tuple[int, int] | None = None
         self._handlers: dict[str, Callable[[bytes], None]] = {
@@ -179,12 +190,14 @@ class Tracker:
             self._close(execution)
 
     def _stage_submitted(self, line: bytes) -> None:
-        event = events.decode(line, events.StageEvent)
+        event = events.decode(line, rdd.Submitted)
+        stage = StageTally(event.info.id, event.info.tasks)
         if event.properties and (execution := self._owner(event.properties)):
-            info = event.info
-            stage = execution.stages.setdefault(info.id, StageTally(info.id, info.tasks))
-            self._stages[info.id] = stage
-            stage.submit()
+            stage = execution.stages.setdefault(stage.id, stage)
+        else:
+            self._without_execution.add(stage.id)
+        self._stages[stage.id], self._starts[stage.id] = stage, event
+        stage.submit()
 
     def _stage_completed(self, line: bytes) -> None:
         info = events.decode(line, events.StageEvent).info
@@ -192,6 +205,17 @@ class Tracker:
         before = stage.task_ms
         stage.complete(info)
         self.application.task_ms += stage.task_ms - before
+        if info.id in self._without_execution:
+            self._without_execution.remove(info.id)
+            self._release([info.id], is_audited=False)
+
+    def _release(self, ids: Iterable[int], *, is_audited: bool, why: str | None = None) -> None:
+        for stage_id in ids:
+            stage, start = self._stages.pop(stage_id, None), self._starts.pop(stage_id, None)
+            if stage and start and not is_audited:
+                blocker = rdd.blocker_of(stage, start, is_housekeeping=why == kinds.HOUSEKEEPING)
+                if blocker.time_ms:
+                    self._outside(blocker)
 
     def _task_end(self, line: bytes) -> None:
         task = events.decode(line, events.TaskEnd)
@@ -206,10 +230,10 @@ class Tracker:
         self._open.pop(execution.id, None)
         for job_id in execution.running_jobs:
             self._jobs.pop(job_id, None)
-        for stage_id in execution.stages:
-            self._stages.pop(stage_id, None)
+        why = execution.why_skipped()
+        self._release(execution.stages, is_audited=why is None, why=why)
         self.done += execution.release_held()
-        if why := execution.why_skipped():
+        if why:
             is_part_of_another = execution.root is not None or execution.nested_captures
             if why == kinds.HOUSEKEEPING or not is_part_of_another:
                 self._skipped[why] += 1
