@@ -23,6 +23,10 @@ HARMFUL = {
     "kurtosis": (TOTALS.replace("sum(", "\nkurtosis(") + JOINED, 2),
     "JSON": (JSON + TOTALS.replace("FROM a", "FROM j") + JOINED, 1),
     "c": ("CACHE TABLE c AS SELECT * FROM a;\n" + TOTALS.replace("FROM a", "FROM c") + JOINED, 1),
+    "histogram_numeric": (
+        "CACHE TABLE unread AS SELECT histogram_numeric(v, 2) FROM a;\n" + TOTALS + JOINED,
+        1,
+    ),
     "spark.comet.expression.Max.enabled": (
         f"SET spark.comet.expression.Max.enabled=false;\n{TOTALS}{JOINED}",
         3,

@@ -166,6 +166,17 @@ def test_watch_hears_only_its_block_and_runs_nothing_again(native_spark):
     for report in (later.report, explain(rows)):
         assert report.blockers[0].where == seen.report.blockers[0].where
 
+def test_the_dataframe_beneath_an_rdd_is_audited_and_runs_once(native_spark):
+    calls = native_spark.sparkContext.accumulator(0)
+    shout = pyspark.sql.functions.udf(lambda k: calls.add(1))
+    with watch(native_spark) as seen:
+        groups = native_spark.range(0, 5, 1, 1).groupBy(shout("id")).count()
+        assert groups.rdd.count() == 1
+    (query,) = seen.report.queries
+    assert query.name == f"rdd at test_mine.py:{sys._getframe().f_lineno - 2}"
+    assert (query.beneath_rdd, query.complete, calls.value) == (True, True, 5)
+    assert "python-udf" in [blocker.kind for blocker in query.blockers]
+
 def test_an_engine_that_is_off_passes_nothing(native_spark):
     native_spark.conf.set("spark.comet.enabled", "false")
     with pytest.raises(AssertionError, match="unchecked: Comet is switched off"):
@@ -173,5 +184,5 @@ def test_an_engine_that_is_off_passes_nothing(native_spark):
 """,
     )
     done = program("-q", "--basetemp=base", "-p", "no:cacheprovider", module="pytest")
-    assert "5 passed" in done.stdout, done.stdout
+    assert "6 passed" in done.stdout, done.stdout
     program.wait_until_quiet()
