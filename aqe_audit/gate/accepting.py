@@ -83,8 +83,9 @@ def compared_with(entry: Entry, now: Record, record: Record) -> Entry:
         failure = f"In {entry.name}, {more} fell back than in the baseline."
     elif added := _added_code(entry, now, record):
         failure = f"{entry.name} now also needs Spark for {listed(added)}."
-    refused = failure or any(not f.baselined and _is_refused_chain(f) for f in findings)
-    new = _new_blockers(entry, record, grown) if refused else _added_blockers(entry, now, record)
+    refused = (rule_named(f.rule) for f in findings if not f.baselined and f.ignored is None)
+    is_worse = bool(failure) or any(rule.holds_spark_operators for rule in refused)
+    new = _new_blockers(entry, now, record, is_worse)
     then = None if record.native is None else Counts(record.native, sum(record.on_spark.values()))
     return replace(
         entry,
@@ -132,23 +133,6 @@ def _with_accepted_findings(
         yield replace(finding, baselined=fits)
 
 
-def _is_refused_chain(finding: Finding) -> bool:
-    return finding.ignored is None and rule_named(finding.rule).holds_spark_operators
-
-
-def _added_blockers(entry: Entry, now: Record, record: Record) -> list[Blocker]:
-    """Where another is gone, one that the record lacks may only have been renamed."""
-    if record.environment != now.environment or not set(record.blockers) <= set(now.blockers):
-        return []
-    return [
-        blocker
-        for blocker in entry.blockers
-        if label_of(blocker) not in record.blockers
-        and blocker.kind != "join-switch"
-        and (record.has_reasons or blocker.kind == "python-udf" or not record.on_spark)
-    ]
-
-
 def _added_code(entry: Entry, now: Record, record: Record) -> list[str]:
     """A second UDF in one operator is more work on Spark, though it adds no operator.
 
@@ -172,24 +156,22 @@ def _added_code(entry: Entry, now: Record, record: Record) -> list[str]:
     return list(added.values()) if len(added) > replaced else []
 
 
-def _new_blockers(entry: Entry, record: Record, grown: Counter[str]) -> list[Blocker]:
-    """Of a query that got worse: those that the record lacks, or else those that hold more."""
-    held = defaultdict[int, set[str]](set)
-    for row in entry.plans.final:
-        refused = row.finding is not None and not entry.findings[row.finding].baselined
-        if row.role == "operator" and not row.native and (refused or grown):
-            for index in row.blockers:
-                held[index].add(row.family)
-    suspects = {index: entry.blockers[index] for index in held}
-    unknown = [b for b in suspects.values() if label_of(b) not in record.blockers]
-    if unknown:
-        return unknown
+def _new_blockers(entry: Entry, now: Record, record: Record, is_worse: bool) -> list[Blocker]:
+    """Those that the record lacks. Of a query that got worse without any, those that hold more."""
     before = record.blockers
-    if more := [b for b in suspects.values() if b.operators > before.get(label_of(b), b.operators)]:
-        return more
-    only_grown = [suspects[index] for index in held if held[index] <= grown.keys()]
-    any_grown = [suspects[index] for index in held if held[index] & grown.keys()]
-    return only_grown or any_grown or list(suspects.values())
+    if not is_worse:
+        # Where another is gone, one that the record lacks may only have been renamed.
+        is_comparable = (
+            record.environment == now.environment and before.keys() <= now.blockers.keys()
+        )
+        added = (b for b in entry.blockers if label_of(b) not in before and b.kind != "join-switch")
+        return list(added) if is_comparable and (record.has_reasons or not record.on_spark) else []
+    suspects = _keeping_on_spark(entry)
+    return (
+        [blocker for blocker in suspects if label_of(blocker) not in before]
+        or [blocker for blocker in suspects if blocker.operators > before[label_of(blocker)]]
+        or [blocker for blocker in suspects if blocker.operators]
+    )
 
 
 def fixed_by(entry: Entry, record: Record) -> Iterator[str]:

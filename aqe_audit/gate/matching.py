@@ -30,7 +30,7 @@ def match_baseline(report: Report, baseline: Baseline | None) -> Matched:
     if baseline is None:
         return matched
     partners = Partners(report, baseline.queries)
-    builds: list[str] = []
+    notes: list[str] = []
     # By a cache's name: the blockers that its readers have lost, with their operators.
     moved = defaultdict[str, Counter[str]](Counter)
     for new, old in (partners.same | partners.edited).items():
@@ -38,10 +38,12 @@ def match_baseline(report: Report, baseline: Baseline | None) -> Matched:
             record = partners.records[index]
             if entry.complete:
                 matched.fixed += fixed_by(entry, record)
-                builds += _build_changes(record.environment, entry.environment)
+                notes += _build_changes(record.environment, entry.environment)
                 lost = Counter(record.blockers) - Counter(partners.current[at].blockers)
                 for table in {*entry.tables, *entry.reads} if lost else ():
                     moved[f"cache:{table}"] += lost
+            if record is partners.current[at]:
+                notes.append(f"{entry.name} was not compared: it needs --update-baseline once.")
             how = "same" if new in partners.same else "changed"
             matched.entries[at], matched.partners[at] = replace(entry, baseline=how), index
     accepted = {label for record in partners.records for label in record.blockers}
@@ -50,7 +52,7 @@ def match_baseline(report: Report, baseline: Baseline | None) -> Matched:
         entry = report.queries[at]
         matched.entries[at] = without_record(entry, accepted, moved[entry.name])
     matched.gone = list(dict.fromkeys(map(_title, partners.not_run())))
-    matched.notes += dict.fromkeys(builds)
+    matched.notes += dict.fromkeys(notes)
     for names, text in (
         ([e.name for at in added if (e := report.queries[at]).complete], "Not in the baseline"),
         (matched.gone, "In the baseline but not run"),

@@ -49,6 +49,8 @@ def test_work_that_its_release_never_audited_passes_until_a_query_is_missing():
     unread = replace(group_by("never", "cache:c", "c"), kind="cache")
     beneath = replace(group_by("never", "rdd at job.py:3", "r"), beneath_rdd=True)
     for unseen in (unread, beneath):
-        assert judge(report(kept, moved, unseen), Policy(), old).gate.exit_code == 0
+        gate = judge(report(kept, moved, unseen), Policy(), old).gate
+        note = f"{unseen.name} was not compared: it needs --update-baseline once."
+        assert (gate.exit_code, gate.notes) == (0, (note,))
         assert judge(report(kept, unseen), Policy(), old).gate.exit_code == 1
         assert judge(report(kept, moved, unseen), Policy(), known).gate.exit_code == 1
