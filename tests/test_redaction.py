@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from aqe_audit.analysis import Collector, summarise
 from aqe_audit.cli.gating import Gate
 from aqe_audit.formats import FORMATS
+from aqe_audit.live.builds.cache import new_log
 from aqe_audit.plan import Capture, Environment, Node, Site
 from aqe_audit.redaction import SECRETS
 from aqe_audit.report import Report
@@ -239,3 +240,10 @@ def test_a_pattern_that_matches_much_changes_no_match_with_a_baseline(cli, name)
         assert (result.exit_code, query["baseline"]) == (0, "same")
         for field in ("verdict", "fingerprint", "environment", "source"):
             assert query[field] == plain[field]
+
+
+def test_sparks_log_is_private_and_outside_the_cache_that_ci_uploads(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("AQE_AUDIT_CACHE", str(tmp_path / "cache"))
+    log = new_log("spark")
+    assert log.stat().st_mode & 0o077 == 0 and not (tmp_path / "cache").exists()
