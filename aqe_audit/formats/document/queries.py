@@ -91,7 +91,7 @@ class Queries:
         for blocker in new:
             parts += blockers.in_a_sentence(blocker, "New", told.is_new_blocker(blocker))
         failures = texts(entry.gate_failures)
-        parts += [Detail(failures, repeats=True)] if new and entry.baseline != "new" else failures
+        parts += [Detail(failures, repeats=True)] if new else failures
         causes_of = blockers_by_finding(entry)
         # A new blocker speaks for what was never native.
         said = [at for at in shown if not (new and _never_native(entry, at))]
