@@ -187,7 +187,7 @@ def _run_job(options: Options) -> Report:
     say(f"Running {path} on {build}")
     report = audit_job(JobSession(build, Path(path), arguments), options, say)
     queries = tuple(replace(entry, workload=path) for entry in report.queries)
-    return replace(report, queries=queries, launch_settings=settings_to_roll_out(build))
+    return replace(report, queries=queries)
 
 
 def _for_target(name: str, settings: Settings) -> Settings:

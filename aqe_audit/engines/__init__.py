@@ -25,6 +25,7 @@ __all__ = [
     "engine_from_plan",
     "engine_from_settings",
     "in_ansi_mode",
+    "keeping_encryption",
     "kind_of",
     "off_in_ansi_mode",
     "remedies_for",
@@ -71,6 +72,12 @@ def off_in_ansi_mode(
 def in_ansi_mode(settings: Mapping[str, str], spark_version: str | None) -> bool:
     default = "true" if version_key(spark_version or "") >= (4,) else "false"
     return settings.get(spark.ANSI, default).strip().lower() == "true"
+
+
+def keeping_encryption(engine: Engine | None, settings: Mapping[str, str] | None) -> dict[str, str]:
+    """What the engine needs so that it keeps Spark's I/O encryption, if `settings` turn that on."""
+    is_on = (settings or {}).get(spark.ENCRYPTION, "").strip().lower() == "true"
+    return engine.unencrypted.remedy.settings if is_on and engine and engine.unencrypted else {}
 
 
 def version_key(version: str) -> tuple[int, ...]:

@@ -12,6 +12,7 @@ from aqe_audit.engines.table import (
     OffSwitches,
     ReasonTag,
     Timer,
+    Unencrypted,
 )
 from aqe_audit.report import Remedy
 
@@ -31,6 +32,19 @@ _WRITER_COST = (
 )
 _ICEBERG_COST = (
     "Comet writes the data files, and a MERGE can crash if spark.comet.exec.mergeRows is on too"
+)
+# Comet's JVM shuffle encrypts its final file, but first writes each partition readably.
+_WRITE_TO_DISK = ("shuffle", "sort", "aggregate", "sortMergeJoin")
+_NO_SPILLS = {"spark.comet.maxTempDirectorySize": "0"}
+_KEEPS_ENCRYPTION = Remedy(
+    settings={
+        # From 1.0 this key wins over the older `exec.shuffle.enabled`.
+        "spark.comet.shuffle.enabled": "false",
+        **{f"spark.comet.exec.{name}.enabled": "false" for name in _WRITE_TO_DISK},
+        **_NO_SPILLS,
+    },
+    gives_up="shuffles, sorts, aggregates and sort-merge joins run on Spark, and any other "
+    "operator of Comet's fails instead of spilling",
 )
 _LIST_SETTINGS = """
 scala.collection.Iterator all = org.apache.comet.CometConf.allConfs().iterator();
@@ -193,6 +207,7 @@ COMET = Engine(
             Remedy(settings=_CONVERT | _CONVERT_STAGE, gives_up=_CONVERSION_COST),
             before="1.1",
         ),
+        KnownRemedy(("unencrypted-files",), _KEEPS_ENCRYPTION),
         KnownRemedy(("join-switch-fallback",), Remedy(settings=_BROADCAST_JOIN)),
         KnownRemedy(("join-switch-fallback",), Remedy(settings=_BROADCAST)),
         KnownRemedy(("replan-fallback",), Remedy(settings=_NO_REVERT), since="1.0"),
@@ -233,6 +248,16 @@ COMET = Engine(
         "allowDisabledParquetVectorizedReader": "numbers that overflow are read otherwise",
         "roundrobin.enabled": "rows go to other partitions",
     },
+    unencrypted=Unencrypted(
+        shuffles=frozenset(
+            {"CometExchange", "CometShuffleExchange", "CometColumnarExchange"}
+            # These two shuffle inside themselves.
+            | {"CometTakeOrderedAndProject", "CometCollectLimit"}
+        ),
+        spilling=frozenset({"CometSort", "CometHashAggregate", "CometSortMergeJoin"}),
+        no_spills=_NO_SPILLS,
+        remedy=_KEEPS_ENCRYPTION,
+    ),
     off_switches=OffSwitches(
         "spark.comet.expression.{}.enabled",
         {

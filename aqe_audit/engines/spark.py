@@ -55,6 +55,7 @@ WRAPPERS = {
 }
 
 ANSI = "spark.sql.ansi.enabled"
+ENCRYPTION = "spark.io.encryption.enabled"
 STREAMING = "streaming query"
 
 TRANSITION = re.compile(r"\w*(ColumnarToRow|RowToColumnar)")

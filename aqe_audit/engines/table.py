@@ -137,6 +137,18 @@ class OffSwitches(Struct, frozen=True):
         return None
 
 
+class Unencrypted(Struct, frozen=True, kw_only=True):
+    """What the engine writes to local disk readably, although Spark's I/O encryption is on."""
+
+    shuffles: frozenset[str]
+    spilling: frozenset[str]
+    """Its nodes that write such files in every run, and those that do when memory is short."""
+    no_spills: dict[str, str]
+    """Settings under which a query fails instead of spilling."""
+    remedy: Remedy
+    """It leaves all those nodes to Spark. Every launch with that encryption gets its settings."""
+
+
 class Launch(Struct, frozen=True, kw_only=True):
     """How a session loads the engine, and how to tell that it did."""
 
@@ -204,6 +216,7 @@ class Engine(Struct, frozen=True, kw_only=True, eq=False):
     """Otherwise `log_messages` only serve to recognise its driver log."""
     changes_results: dict[str, str] = {}
     """Parts of the keys of settings that can change results, with how, unless a reason says it."""
+    unencrypted: Unencrypted | None = None
     off_switches: OffSwitches = OffSwitches()
     for_heavy_operators: tuple[str, ...] = ()
     """Settings that in the benchmark only pay beneath an aggregate, a join, a sort or a window."""

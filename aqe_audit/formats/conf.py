@@ -4,14 +4,17 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import javaproperties
 
+from aqe_audit.engines import engine_from_settings, keeping_encryption
+from aqe_audit.engines.spark import ENCRYPTION
 from aqe_audit.errors import INTERRUPTED, AuditError
 from aqe_audit.formats.authorship import signed
 from aqe_audit.redaction import HIDDEN
 from aqe_audit.report import Report
 
 _HEADING = (
-    "From aqe-audit. With --properties-file, spark-submit does not read spark-defaults.conf,",
-    "so add your own settings. On a cluster, the jar must be at the same path on every machine.",
+    "From aqe-audit. With --properties-file, spark-submit does not read spark-defaults.conf.",
+    "Its settings for SQL, Hive and encryption are here; add the others, such as the memory.",
+    "On a cluster, the jar must be at the same path on every machine.",
 )
 
 
@@ -30,7 +33,7 @@ def render(report: object) -> str:
         return signed(
             "# aqe-audit tune did not find the engine faster than plain Spark: no settings.\n"
         )
-    lines = [*_comments(_HEADING), *_properties(report.launch_settings), "", *_advice(report)]
+    lines = [*_comments(_HEADING), *_launch(report.launch_settings), "", *_advice(report)]
     return signed("\n".join(lines).rstrip() + "\n")
 
 
@@ -39,6 +42,16 @@ def _ran_on_engine(report: Report) -> bool:
         return report.tuning.engine_helps is not None
     finished = (entry.verdict not in ("unchecked", "failed") for entry in report.queries)
     return report.recommendation is not None or any(finished)
+
+
+def _launch(settings: Mapping[str, str]) -> Iterator[str]:
+    engine, _ = engine_from_settings(settings) or (None, None)
+    needed = keeping_encryption(engine, settings)
+    yield from _properties({key: value for key, value in settings.items() if key not in needed})
+    if needed:
+        yield ""
+        yield f"# Without these, the engine writes rows to disk that {ENCRYPTION} does not cover."
+        yield from _properties(needed)
 
 
 def _advice(report: Report) -> Iterator[str]:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from aqe_audit.analysis.tuning.runs import Run, candidates_of, queries_of
 from aqe_audit.analysis.tuning.search import Search, Settings
+from aqe_audit.engines import keeping_encryption
 from aqe_audit.errors import AuditError
 from aqe_audit.live.builds import Build
 from aqe_audit.live.builds.cache import new_log
@@ -66,10 +67,11 @@ def tune_command(
     audits = (
         r for r, run in zip(reports, search.runs, strict=True) if run.settings == tuning.settings
     )
+    encrypted = any(keeping_encryption(engine, report.launch_settings) for report in reports)
     return replace(
         next(audits, Report()),
         problems=problems.found,
-        launch_settings=settings_to_roll_out(build),
+        launch_settings=settings_to_roll_out(build, encrypted=encrypted),
         tuning=tuning if reports else None,
     )
 

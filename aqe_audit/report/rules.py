@@ -144,6 +144,17 @@ RULES = {
             "and Spark's log to the engine's authors.",
         ),
         Rule(
+            "unencrypted-files",
+            "error",
+            "Spark's I/O encryption is on, and the engine writes rows to disk without it.",
+            "spark.io.encryption.enabled covers the files that Spark writes. Comet's native "
+            "shuffle ignores it, and so do the spills of its sorts, aggregates and joins. Its JVM "
+            "shuffle encrypts the final file, but not the temporary ones before it. Comet's cache "
+            "format is encrypted.",
+            "Leave those operators to Spark, as aqe-audit does when it loads the engine. If the "
+            "disks and the network are encrypted in another way, ignore the rule.",
+        ),
+        Rule(
             "slower-than-spark",
             "warning",
             "The query takes longer with the engine than on plain Spark.",

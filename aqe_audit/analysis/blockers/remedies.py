@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from msgspec.structs import replace
 
 from aqe_audit.analysis.blockers.roots import Root
-from aqe_audit.engines import Engine, remedies_for
+from aqe_audit.engines import Engine, keeping_encryption, remedies_for
 from aqe_audit.engines.table import DELTA_LOG
 from aqe_audit.plan import Capture
 from aqe_audit.report import Remedy
@@ -99,11 +99,18 @@ _NOTHING_KNOWN = (
     "No setting is known to make it native. If the query cannot do without it, nothing can be "
     "done: accept it in a baseline."
 )
+_FOR_ENCRYPTION = (
+    "Leave it off, in production too: {} would write this operator's shuffle or spill files "
+    "without the encryption of spark.io.encryption.enabled. `--format conf` has the settings."
+)
 _WORDS = re.compile(r"[A-Z]?[a-z0-9]+")
 
 
 def remedies_of(root: Root, capture: Capture, engine: Engine, has_reasons: bool) -> list[Remedy]:
     """Least invasive first, with advice last."""
+    needed = keeping_encryption(engine, capture.settings)
+    if needed and any(key in needed or key == "spark.shuffle.manager" for key, _ in root.settings):
+        return [Remedy(advice=_FOR_ENCRYPTION.format(engine.title))]
     version, spark = capture.environment.engine_version, capture.environment.spark or ""
     known = remedies_for(root.case, engine, version, spark.startswith("3."))
     found = [_with_warning(each, engine) for each in (*_from_reason(root, engine), *known)]

@@ -23,7 +23,7 @@ def observe(facts: Facts, complete: bool) -> list[Observation]:
 def _already_certain(facts: Facts, seen: Observation) -> bool:
     """Whether the plan of a query that did not finish is evidence of this."""
     if not RULES[seen.rule].is_fallback:
-        return seen.rule == "task-retries"
+        return seen.rule in ("task-retries", "unencrypted-files")
     # An engine that converts stage by stage hasn't seen what is above the last stage.
     converts_ahead = facts.engine is not None and facts.engine.initial_plan == "native"
     return converts_ahead or all(map(_in_a_stage, seen.operators))

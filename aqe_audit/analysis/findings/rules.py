@@ -8,6 +8,9 @@ from aqe_audit.analysis.findings.chains import Chain, cache_feeds, find_causes, 
 from aqe_audit.analysis.plans.facts import Facts
 from aqe_audit.analysis.plans.outline import PlanStep
 from aqe_audit.analysis.plans.relations import cache_label
+from aqe_audit.engines import keeping_encryption
+from aqe_audit.engines.kinds import first_word
+from aqe_audit.engines.spark import ENCRYPTION
 from aqe_audit.plan import Family
 from aqe_audit.wording import counted, listed
 
@@ -166,6 +169,21 @@ def jvm_expression(facts: Facts) -> Iterator[Observation]:
         yield Observation("jvm-expression", message, causes=tuple(filter(found.get, found)))
 
 
+def unencrypted_files(facts: Facts) -> Iterator[Observation]:
+    engine, settings = facts.engine, facts.capture.settings or {}
+    if not (engine and engine.unencrypted and keeping_encryption(engine, settings)):
+        return
+    table = engine.unencrypted
+    may_spill = not table.no_spills.items() <= settings.items()
+    writing = table.shuffles | table.spilling if may_spill else table.shuffles
+    if steps := tuple(s for s in facts.final.steps if first_word(s.node.name) in writing):
+        message = (
+            f"{ENCRYPTION} is true, but {engine.title} does not encrypt the shuffle or spill "
+            f"files of {counted(len(steps), 'operator')}."
+        )
+        yield Observation("unencrypted-files", message, steps)
+
+
 def task_retries(facts: Facts) -> Iterator[Observation]:
     survived = [stage for stage in facts.capture.stages if stage.status == "finished"]
     repeats = {
@@ -176,4 +194,11 @@ def task_retries(facts: Facts) -> Iterator[Observation]:
         yield Observation("task-retries", f"{listed(parts)} ran again, which affects timings.")
 
 
-PLAN_RULES = (spark_chains, missing_cache_stage, shuffle_downgrade, jvm_expression, task_retries)
+PLAN_RULES = (
+    spark_chains,
+    missing_cache_stage,
+    shuffle_downgrade,
+    jvm_expression,
+    unencrypted_files,
+    task_retries,
+)

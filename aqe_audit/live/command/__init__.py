@@ -20,11 +20,10 @@ from aqe_audit.live.builds.properties import user_settings
 from aqe_audit.live.builds.resolve import resolve_on
 from aqe_audit.live.command.applications import Applications, any_is_running
 from aqe_audit.live.command.detection import commands_spark, with_submit_flags
-from aqe_audit.live.command.environment import variables_for
+from aqe_audit.live.command.environment import launch_settings, variables_for
 from aqe_audit.live.command.process import Command
 from aqe_audit.live.options import Options, Progress
 from aqe_audit.live.problems import Problems
-from aqe_audit.live.session.launch import settings_to_roll_out
 from aqe_audit.report import Report
 
 __all__ = ["audit_command", "build_for", "run_command"]
@@ -56,8 +55,9 @@ def run_command(
                 wall_ms = round((time.monotonic() - began) * 1000)
                 command.stop()
         report = Applications(program, build, scratch, problems).report()
+        report = replace(report, launch_settings=launch_settings(build, scratch))
     notes = (*filter(None, [build.note]), *report.notes)
-    return replace(report, notes=notes, launch_settings=settings_to_roll_out(build)), wall_ms
+    return replace(report, notes=notes), wall_ms
 
 
 def _refuse_what_cannot_run(words: Sequence[str], options: Options) -> None:

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import javaproperties
 
+from aqe_audit.engines import keeping_encryption
+from aqe_audit.engines.spark import ENCRYPTION
 from aqe_audit.live.builds import Build
 from aqe_audit.live.builds.agent import agent_jars
 from aqe_audit.live.builds.properties import conf_folder, given_settings, merge
@@ -48,6 +50,11 @@ def variables_for(build: Build, scratch: Path, *, is_job: bool = False) -> dict[
     return variables
 
 
+def launch_settings(build: Build, scratch: Path) -> dict[str, str]:
+    """What to roll out, once the command has run."""
+    return launch.settings_to_roll_out(build, encrypted=(scratch / "encrypted").exists())
+
+
 def _engine_settings(build: Build, master: str) -> dict[str, str]:
     build = dataclasses.replace(build, settings={"spark.master": master})
     return {key: value for key, value in launch.engine_settings(build).items() if value}
@@ -75,6 +82,9 @@ def _write_hook_settings(build: Build, scratch: Path, is_job: bool) -> None:
     _write(scratch / "one-jvm.properties", merge(_engine_settings(build, "local"), given))
     _write(scratch / "executors.properties", merge(_engine_settings(build, "yarn"), given))
     _write(scratch / "loopback.properties", launch.LOCAL_ONLY)
+    _write(
+        scratch / "encryption.properties", keeping_encryption(build.engine, {ENCRYPTION: "true"})
+    )
     # A command may be stopping its context by the time that a query is heard of. A job cannot.
     version = build.environment.engine_version
     options = launch.listener_options(build.engine, version, keeps=is_job, plans_again=is_job)

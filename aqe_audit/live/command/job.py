@@ -12,7 +12,7 @@ from aqe_audit.errors import AuditError
 from aqe_audit.live.builds import Build
 from aqe_audit.live.builds.properties import CONNECT_VARIABLES, merge
 from aqe_audit.live.command.applications import Applications, any_is_running
-from aqe_audit.live.command.environment import variables_for
+from aqe_audit.live.command.environment import launch_settings, variables_for
 from aqe_audit.live.command.process import Command
 from aqe_audit.live.problems import Problems
 from aqe_audit.live.session import launch
@@ -42,7 +42,7 @@ def run_job(job: JobSession, problems: Problems) -> Report:
             )
     if not job.settings:
         command.stop()
-    report = applications.report()
+    report = replace(applications.report(), launch_settings=launch_settings(job.build, scratch))
     return replace(report, notes=(*_replaced(job.build, applications.settings), *report.notes))
 
 

@@ -25,6 +25,11 @@ public final class Hook {
         }
         if (master.startsWith("local")) addMissing(conf, read("loopback"));
         addMissing(conf, ours);
+        // Only here is it known whether the command line or the code has turned encryption on.
+        if (conf.getBoolean("spark.io.encryption.enabled", false)) {
+            addMissing(conf, read("encryption"));
+            new File(FOLDER, "encrypted").createNewFile();
+        }
         File.createTempFile("application", "", new File(FOLDER, "starting"));
         return conf;
     }
