@@ -12,7 +12,7 @@ from aqe_audit.engines.gluten import GLUTEN
 from aqe_audit.engines.kinds import Kind, first_word, kind_of
 from aqe_audit.engines.photon import PHOTON
 from aqe_audit.engines.rapids import RAPIDS
-from aqe_audit.engines.table import Engine, KnownRemedy
+from aqe_audit.engines.table import DIFFERS, Engine, KnownRemedy
 from aqe_audit.plan import Node
 from aqe_audit.report import Remedy
 
@@ -30,6 +30,7 @@ __all__ = [
     "off_in_ansi_mode",
     "remedies_for",
     "version_key",
+    "with_faults",
 ]
 
 ENGINES = {engine.name: engine for engine in (COMET, GLUTEN, RAPIDS, AURON, PHOTON)}
@@ -90,13 +91,32 @@ def remedies_for(
     """Candidates, least invasive first. An unknown version gets those of every version."""
     key = version_key(version or "")
     return tuple(
-        known.remedy if key else _with_versions(known, engine)
+        with_faults(known.remedy if key else _with_versions(known, engine), engine, version)
         for known in (*engine.remedies, *spark.REMEDIES)
         if case in known.cases
         and known.spark_3 in (None, on_spark_3)
         and not (key and known.since and key < version_key(known.since))
         and not (key and known.before and key >= version_key(known.before))
     )
+
+
+def with_faults(remedy: Remedy, engine: Engine, version: str | None) -> Remedy:
+    """Add what goes wrong with its settings on this version. An unknown one may be any."""
+    key = version_key(version or "")
+    faults = [
+        fault
+        for fault in engine.faults
+        if fault.settings.items() & remedy.settings.items() and key < version_key(fault.before)
+    ]
+    if not faults:
+        return remedy
+    # A failure that may not even apply to the version only needs the warning.
+    differs = bool(key) or any(fault.is_silent for fault in faults)
+    fixed = max((fault.before for fault in faults), key=version_key)
+    warning = f"before {engine.title} {fixed} {', and '.join(fault.what for fault in faults)}"
+    warning = f"{DIFFERS}, because {warning}" if differs else warning
+    gives_up = "; ".join(filter(None, (warning, remedy.gives_up)))
+    return replace(remedy, gives_up=gives_up, changes_results=remedy.changes_results or differs)
 
 
 def _with_versions(known: KnownRemedy, engine: Engine) -> Remedy:

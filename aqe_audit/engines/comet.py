@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from aqe_audit.engines.comet_reasons import LOG_MESSAGES, REASONS
 from aqe_audit.engines.table import (
     Engine,
+    KnownFault,
     KnownRemedy,
     Launch,
     Maven,
@@ -21,6 +22,7 @@ _CONVERT = {"spark.comet.sparkToColumnar.enabled": "true"}
 _CONVERT_STAGE = {
     "spark.comet.sparkToColumnar.supportedOperatorList": "Range,RDDScan,TableCacheQueryStage"
 }
+_UPGRADE = Remedy(advice="Upgrade to Comet 1.1 or later.")
 _BROADCAST_JOIN = {"spark.comet.exec.broadcastHashJoin.enabled": "true"}
 _BROADCAST = {"spark.comet.exec.broadcastExchange.enabled": "true"}
 _NO_REVERT = {"spark.comet.exec.transitionRevert.enabled": "false"}
@@ -174,10 +176,8 @@ COMET = Engine(
         ),
     ),
     remedies=(
+        KnownRemedy(("cache-stage-fallback",), _UPGRADE, before="1.1"),
         KnownRemedy(("cache-stage-fallback",), Remedy(settings=_CONVERT_STAGE), before="1.1"),
-        KnownRemedy(
-            ("cache-stage-fallback",), Remedy(advice="Upgrade to Comet 1.1 or later."), before="1.1"
-        ),
         # It fills faster than Spark's format, and so comes before converting that.
         KnownRemedy(
             ("never-native-cache",),
@@ -202,6 +202,7 @@ COMET = Engine(
             since="1.1",
             before="1.2",
         ),
+        KnownRemedy(("never-native-cache",), _UPGRADE, before="1.1"),
         KnownRemedy(
             ("never-native-cache",),
             Remedy(settings=_CONVERT | _CONVERT_STAGE, gives_up=_CONVERSION_COST),
@@ -237,6 +238,29 @@ COMET = Engine(
         *_writing("spark.comet.parquet.write.enabled", since="1.1", before="1.2"),
         *_writing("spark.comet.write.parquet.enabled", since="1.2"),
     ),
+    faults=(
+        # The conversion of Spark's column batches drops their rows if a query reads no column.
+        KnownFault(
+            _CONVERT | _CONVERT_STAGE | {"spark.sql.adaptive.enabled": "false"},
+            "count() of a converted cache can return 0",
+            before="1.1",
+        ),
+        KnownFault(
+            _converting("parquet").settings,
+            "count() of a converted table returns 0",
+            before="1.1",
+        ),
+        KnownFault(
+            _CONVERT
+            | _CONVERT_STAGE
+            | {
+                f"spark.comet.convert.{name}.enabled": "true" for name in ("parquet", "json", "csv")
+            },
+            "a filter on a converted timestamp fails unless spark.sql.session.timeZone is UTC",
+            before="1.1",
+            is_silent=False,
+        ),
+    ),
     reasons=REASONS,
     log_messages=LOG_MESSAGES,
     changes_results={
@@ -249,12 +273,9 @@ COMET = Engine(
         "roundrobin.enabled": "rows go to other partitions",
     },
     unencrypted=Unencrypted(
-        shuffles=frozenset(
-            {"CometExchange", "CometShuffleExchange", "CometColumnarExchange"}
-            # These two shuffle inside themselves.
-            | {"CometTakeOrderedAndProject", "CometCollectLimit"}
-        ),
-        spilling=frozenset({"CometSort", "CometHashAggregate", "CometSortMergeJoin"}),
+        # The two limits shuffle inside themselves.
+        shuffles="Comet((Shuffle|Columnar)?Exchange|TakeOrderedAndProject|CollectLimit)",
+        spilling="Comet(Sort|HashAggregate|SortMergeJoin)",
         no_spills=_NO_SPILLS,
         remedy=_KEEPS_ENCRYPTION,
     ),

@@ -11,11 +11,19 @@ from aqe_audit.engines.table import (
     ReasonPattern,
     ReasonTag,
     Timer,
+    Unencrypted,
 )
 from aqe_audit.report import Remedy
 
 _BROADCAST_JOIN = {"spark.gluten.sql.columnar.broadcastJoin": "true"}
 _NO_STAGE_FALLBACK = {"spark.gluten.sql.columnar.wholeStage.fallback.threshold": "-1"}
+_WRITE_TO_DISK = ("shuffle", "sort", "hashagg", "shuffledHashJoin", "window")
+_NO_SPILLS = {"spark.gluten.sql.columnar.backend.velox.spillStrategy": "none"}
+_KEEPS_ENCRYPTION = Remedy(
+    settings={f"spark.gluten.sql.columnar.{name}": "false" for name in _WRITE_TO_DISK} | _NO_SPILLS,
+    gives_up="shuffles, sorts, aggregates, shuffled joins and windows run on Spark, and any other "
+    "operator of Velox's fails instead of spilling",
+)
 # A reason names only the node that a setting turned off.
 _SWITCHES = {
     "BroadcastHashJoin": "broadcastJoin",
@@ -137,7 +145,6 @@ GLUTEN = Engine(
             "spark.shuffle.manager": "org.apache.spark.shuffle.sort.ColumnarShuffleManager",
             "spark.memory.offHeap.enabled": "true",
             "spark.memory.offHeap.size": "4g",
-            "spark.sql.session.timeZone": "UTC",
         },
         entry_class="org.apache.gluten.GlutenPlugin",
         java_options=("-Dio.netty.tryReflectionSetAccessible=true",),
@@ -156,6 +163,12 @@ GLUTEN = Engine(
         ),
     ),
     ansi_switch="spark.gluten.sql.ansiFallback.enabled",
+    unencrypted=Unencrypted(
+        shuffles="ColumnarExchange",
+        spilling=r"(Sort|\w*HashAggregate|ShuffledHashJoin|Window)(Exec)?Transformer",
+        no_spills=_NO_SPILLS,
+        remedy=_KEEPS_ENCRYPTION,
+    ),
     unread_formats=("JSON", "CSV", "Avro", "XML", DELETION_VECTORS),
     reasons_in_logs=(
         "Gluten logs its reasons only with spark.ui.enabled=true and spark.gluten.ui.enabled=true."
@@ -169,6 +182,7 @@ GLUTEN = Engine(
                 restart=True,
             ),
         ),
+        KnownRemedy(("unencrypted-files",), _KEEPS_ENCRYPTION),
         KnownRemedy(("join-switch-fallback",), Remedy(settings=_BROADCAST_JOIN)),
         KnownRemedy(
             ("replan-fallback", "cache-stage-fallback"), Remedy(settings=_NO_STAGE_FALLBACK)

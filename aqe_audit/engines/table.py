@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from aqe_audit.report import Remedy
 
+DIFFERS = "results can differ from Spark's"
 DELETION_VECTORS = "Delta deletion vector"
 """Among an engine's `unread_formats`: Delta tables whose deleted rows are marked, not removed."""
 DELTA_LOG = "Delta's transaction log"
@@ -25,6 +26,19 @@ class KnownRemedy(Struct, frozen=True):
     before: str | None = None
     spark_3: bool | None = None
     """Whether it is only for Spark 3, or only for later ones."""
+
+
+class KnownFault(Struct, frozen=True):
+    """What goes wrong with any one of `settings`, on engine versions up to `before`.
+
+    scripts/benchmark/remedy_answers.py looks for these.
+    """
+
+    settings: dict[str, str]
+    what: str
+    before: str
+    is_silent: bool = True
+    """The query returns a wrong result. Otherwise it fails."""
 
 
 Meaning = Literal[
@@ -140,9 +154,10 @@ class OffSwitches(Struct, frozen=True):
 class Unencrypted(Struct, frozen=True, kw_only=True):
     """What the engine writes to local disk readably, although Spark's I/O encryption is on."""
 
-    shuffles: frozenset[str]
-    spilling: frozenset[str]
-    """Its nodes that write such files in every run, and those that do when memory is short."""
+    shuffles: str
+    """A pattern for its nodes that write such files in every run."""
+    spilling: str
+    """A pattern for those that do when memory is short."""
     no_spills: dict[str, str]
     """Settings under which a query fails instead of spilling."""
     remedy: Remedy
@@ -209,6 +224,7 @@ class Engine(Struct, frozen=True, kw_only=True, eq=False):
     launch: Launch | None = None
     remedies: tuple[KnownRemedy, ...] = ()
     """The best first. Only those that no reason names, or that a log may lack."""
+    faults: tuple[KnownFault, ...] = ()
     reasons: tuple[ReasonPattern, ...] = ()
     """In order: each takes its sentences out of the text, and leaves `\\0` in their place."""
     log_messages: tuple[LogMessage, ...] = ()

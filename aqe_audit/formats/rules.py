@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from aqe_audit.engines import ENGINES, spark
+from aqe_audit.engines import ENGINES, spark, with_faults
 from aqe_audit.formats.phrases import flags
 from aqe_audit.report import RULES
 
@@ -15,7 +15,10 @@ def remedies_of(rule: str) -> Iterator[tuple[str, str, str | None]]:
             if rule in known.cases:
                 since = f" from {known.since}" if known.since else ""
                 before = f" before {known.before}" if known.before else ""
-                yield f"{title}{since}{before}", flags(known.remedy), known.remedy.gives_up
+                remedy = known.remedy
+                for engine in ENGINES.values():
+                    remedy = with_faults(remedy, engine, known.since)
+                yield f"{title}{since}{before}", flags(remedy), remedy.gives_up
 
 
 def render() -> str:

@@ -36,8 +36,8 @@ RULES = {
             "again, on a cold cache and on a warm one. An engine that doesn't accept that stage "
             "as an input leaves everything above it to Spark. A filter directly on the scan "
             "stays native, because AQE reuses it.",
-            "Upgrade the engine (Comet 1.1 accepts the stage), let it convert the stage, or turn "
-            "AQE off for the query.",
+            "Upgrade the engine: Comet 1.1 accepts the stage. On an earlier Comet, converting the "
+            "stage or turning AQE off can give wrong results, so check either with --prove.",
             is_fallback=True,
             about_cache=True,
         ),
@@ -89,7 +89,8 @@ RULES = {
             "Operators are planned on Spark from the start, because their input is a cache scan.",
             "The engine only converts operators whose input is native, and Spark's cache scan "
             "is not. The engine's own reason may blame something else.",
-            "Turn on the engine's native cache, or let it convert Spark's cache scan.",
+            "Turn on the engine's native cache, or let it convert Spark's cache scan. With a Comet "
+            "before 1.1, upgrade first: its conversion can give wrong results.",
             never_native=True,
             about_cache=True,
         ),
@@ -150,7 +151,7 @@ RULES = {
             "spark.io.encryption.enabled covers the files that Spark writes. Comet's native "
             "shuffle ignores it, and so do the spills of its sorts, aggregates and joins. Its JVM "
             "shuffle encrypts the final file, but not the temporary ones before it. Comet's cache "
-            "format is encrypted.",
+            "format is encrypted. Gluten's shuffle ignores the setting too.",
             "Leave those operators to Spark, as aqe-audit does when it loads the engine. If the "
             "disks and the network are encrypted in another way, ignore the rule.",
         ),

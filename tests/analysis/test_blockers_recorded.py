@@ -118,6 +118,9 @@ def test_a_remedy_that_can_change_results_says_so():
         for remedy in remedies:
             keys = " ".join(remedy.settings)
             risky = ("allowIncompat", "caseConversion", "convert.text")
+            risky += (
+                ("sparkToColumnar", "convert.", "adaptive.enabled") if version == "0.12" else ()
+            )
             assert remedy.changes_results == any(part in keys for part in risky)
             assert not remedy.changes_results or "results can differ" in remedy.gives_up
 

@@ -12,6 +12,7 @@ from aqe_audit.live.options import Options
 SHUFFLE = "org.apache.spark.sql.comet.execution.shuffle.CometShuffleManager"
 EXTENSION = "org.apache.comet.CometSparkSessionExtensions"
 SERIALIZER = "org.apache.spark.sql.comet.execution.arrow.ArrowCachedBatchSerializer"
+NEW_JAR = "comet-spark-spark3.5_2.12-1.2.0.jar"
 
 
 def comet_jar(folder, name="comet-spark-spark3.5_2.12-0.12.0.jar"):

@@ -8,6 +8,7 @@ import pytest
 
 from aqe_audit.analysis import audit_capture
 from aqe_audit.live.session import launch
+from aqe_audit.plan import Environment
 from tests.live.builds import build, comet_jar
 from tests.live.test_command import audit  # noqa: F401
 from tests.live.test_tune import set_up, tune  # noqa: F401
@@ -103,3 +104,11 @@ def test_no_remedy_turns_comets_shuffle_back_on(reason):
         return [remedy.settings for remedy in blocker.remedies]
 
     assert (any(advised({})), advised(ON)) == (True, [{}])
+
+
+def test_glutens_shuffle_has_the_error_too():
+    plan = chain("ColumnarExchange", n("ScanTransformer parquet db.t|[k#1]"))
+    gluten = Environment("3.5.5", "gluten", "1.7.0")
+    assert rules(audit_capture(capture(plan, plan, settings=ON, environment=gluten))) == [
+        "unencrypted-files"
+    ]

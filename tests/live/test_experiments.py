@@ -116,7 +116,7 @@ def test_prove_tries_each_remedy_and_recommends_the_one_that_works():
         (STAGE_REMEDY, True),
         ({"spark.sql.adaptive.enabled": "false"}, False),
     ]
-    measured = report.queries[0].findings[0].remedies[0].timing
+    measured = report.queries[0].findings[0].remedies[1].timing
     assert (measured.before_ms, measured.after_ms, measured.conclusive) == (300, 100, True)
     assert (report.recommendation.settings, report.recommendation.spark_after) == (STAGE_REMEDY, 0)
 
@@ -135,7 +135,7 @@ def test_a_remedy_that_changes_one_result_is_proven_for_no_query():
     session = FakeSession()
     session.driver.comparing.outcome = outcome
     report = session.audit("SELECT 1; TABLE t", prove=True)
-    remedy = report.queries[0].findings[0].remedies[0]
+    remedy = report.queries[0].findings[0].remedies[1]
     assert (remedy.proven, remedy.note) == (False, "it changes the result of w.2")
     assert not any(r.proven for blocker in report.blockers for r in blocker.remedies)
 
@@ -147,7 +147,7 @@ def test_a_remedy_that_breaks_the_order_of_the_rows_is_not_proven():
 
     session = FakeSession()
     session.driver.comparing.outcome = outcome
-    remedy = session.audit("SELECT 1", prove=True).queries[0].findings[0].remedies[0]
+    remedy = session.audit("SELECT 1", prove=True).queries[0].findings[0].remedies[1]
     assert (remedy.proven, remedy.note) == (False, "it changes the result")
 
 

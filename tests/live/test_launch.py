@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from aqe_audit.engines import ENGINES
 from aqe_audit.errors import AuditError
 from aqe_audit.live.builds.properties import user_settings
 from aqe_audit.live.options import Options
@@ -78,3 +79,8 @@ def test_timings_are_taken_without_the_start_up_options(tmp_path):
     made = build(tmp_path)
     assert startup.speed_ups(made)
     assert startup.speed_ups(dataclasses.replace(made, options=Options(time=True))) == []
+
+
+@pytest.mark.parametrize("engine", [each for each in ENGINES.values() if each.launch])
+def test_no_engine_is_launched_in_another_time_zone_than_the_users(engine):
+    assert "spark.sql.session.timeZone" not in engine.launch.settings

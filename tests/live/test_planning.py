@@ -1,6 +1,11 @@
 """Remedies are tried by planning, on a made-up engine whose blockers hide each other."""
 
-from tests.live.fake import FakeSession
+import dataclasses
+from pathlib import Path
+
+from aqe_audit.live.builds.jars import read_jar
+from tests.live import fake
+from tests.live.builds import NEW_JAR, comet_jar
 from tests.plans import capture, chain, n
 
 ADD = "spark.comet.expression.Add.enabled"
@@ -10,6 +15,15 @@ ADD_IS_OFF = f"Expression support is disabled. Set {ADD}=true to enable it."
 REGEXP_DIFFERS = (
     f"Regexp pattern a is not compatible with Spark. Set {REGEXP}=true to allow it anyway."
 )
+
+
+class FakeSession(fake.FakeSession):
+    """On a Comet whose conversion of JSON rows has no known fault."""
+
+    def __init__(self, **arguments):
+        super().__init__(**arguments)
+        jar = read_jar(comet_jar(Path("build"), NEW_JAR))
+        self.build = dataclasses.replace(self.build, jar=jar)
 
 
 def json_then(key, reason, works=True, lower="Sort"):
@@ -116,3 +130,8 @@ def test_two_remedies_for_one_operator_both_work():
     report = FakeSession(plans=plans).audit("SELECT 1")
     assert outcomes(report) == {ADD: (False, [True]), other: (True, [True])}
     assert report.recommendation.settings.keys() == {ADD, other}
+
+
+def test_a_remedy_with_a_known_fault_on_this_version_is_not_recommended():
+    report = fake.FakeSession(plans=json_then(ADD, ADD_IS_OFF)).audit("SELECT 1")
+    assert (outcomes(report)["JSON"], report.recommendation) == ((False, [True]), None)

@@ -12,7 +12,7 @@ from aqe_audit.formats import conf
 from aqe_audit.formats.authorship import signed
 from aqe_audit.live import tune as tuning
 from aqe_audit.report import Recommendation
-from tests.live.builds import comet_jar
+from tests.live.builds import NEW_JAR, comet_jar
 from tests.live.test_command import audit, leave  # noqa: F401
 from tests.plans import group_by, report
 from tests.sources import logs
@@ -64,7 +64,7 @@ def tune(audit, cli, tmp_path, monkeypatch):  # noqa: F811
     Path("job.sh").write_text(JOB)
     for name, ms in (("plain", 20_000), ("stock", 21_000), ("converted", 10_000)):
         set_up(name, ms)
-    jar = comet_jar(tmp_path)
+    jar = comet_jar(tmp_path, NEW_JAR)
     return lambda *flags: cli("tune", "--jar", jar, *flags, "--", "sh", "job.sh")
 
 

@@ -71,7 +71,11 @@ def test_the_recommended_settings_give_what_planning_promised(report, spark_with
     again = spark_with(advised.settings).audit(WORKLOAD, TABLES)
     on_spark = sum(entry.coverage.final.spark for entry in again.queries if entry.kind == "query")
     assert advised.spark_after == on_spark < advised.spark_before
-    assert {b.subject for b in again.blockers} == {"CSV", "JSON", "regexp_replace", "skewness"}
+    remaining = {"CSV", "JSON", "regexp_replace", "skewness"}
+    if report.queries[0].environment.engine_version == "0.12.0":
+        # Their remedies can change results on that version.
+        remaining |= {"b", "range"}
+    assert {b.subject for b in again.blockers} == remaining
 
 
 def test_the_plan_inside_a_cache_is_planned_and_proven(spark_with):

@@ -222,9 +222,9 @@ def test_what_changes_the_answer_is_refused_and_a_write_is_proven_by_its_query(s
         tries=(shifted,),
     )
     write, formatted, random = (entry.findings[0].remedies for entry in report.queries[:3])
-    assert (write[0].settings, write[0].proven) == (REMEDY, True)
+    assert (write[1].settings, write[1].proven) == (REMEDY, True)
     assert (formatted[-1].proven, formatted[-1].note) == (False, "it changes the result")
-    assert random[0].proven is None and "not deterministic" in random[0].note
+    assert random[1].proven is None and "not deterministic" in random[1].note
     assert checksum(spark, "TABLE sink").rows == 10
     assert "The results of 1 query could not be compared" in report.recommendation.note
 
@@ -234,7 +234,7 @@ def test_a_large_value_hides_no_change_of_a_small_one(spark):
     value = "IF(k = 0, 1e12D, double(date_format(timestamp_seconds(max(id)), 'HH')))"
     report = spark.audit(f"{CACHES}SELECT k, {value} FROM t GROUP BY k", tries=(shifted,))
     remedies = report.queries[0].findings[0].remedies
-    assert remedies[0].proven
+    assert remedies[1].proven
     assert (remedies[-1].proven, remedies[-1].note) == (False, "it changes the result")
 
 

@@ -31,7 +31,7 @@ def files(name, frame):
                 with contextlib.suppress(OSError):
                     opened[path] = path.open("rb")
 
-    (watcher := threading.Thread(target=watch)).start()
+    (watcher := threading.Thread(target=watch, daemon=True)).start()
     spark.sparkContext.setJobDescription(name)
     frame.write.format("noop").mode("append").save()
     done.set()
@@ -45,10 +45,10 @@ seen = {
     "aggregate": files("aggregate", rows.groupBy("text").count()),
     "cache": files("cache", rows.where("id < 1000").persist(StorageLevel.DISK_ONLY)),
 }
+spark.conf.unset("spark.comet.maxTempDirectorySize")
 spark.conf.set("spark.comet.shuffle.enabled", "true")
 seen["native shuffle"] = files("native shuffle", rows.repartition(2, "id"))
 spark.conf.set("spark.comet.exec.sort.enabled", "true")
-spark.conf.unset("spark.comet.maxTempDirectorySize")
 seen["native sort"] = files("native sort", rows.sortWithinPartitions("text"))
 Path("seen.json").write_text(json.dumps(seen))
 """

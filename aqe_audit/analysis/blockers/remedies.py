@@ -6,12 +6,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from msgspec.structs import replace
 
 from aqe_audit.analysis.blockers.roots import Root
-from aqe_audit.engines import Engine, keeping_encryption, remedies_for
-from aqe_audit.engines.table import DELTA_LOG
+from aqe_audit.engines import Engine, keeping_encryption, remedies_for, with_faults
+from aqe_audit.engines.table import DELTA_LOG, DIFFERS
 from aqe_audit.plan import Capture
 from aqe_audit.report import Remedy
 
-_DIFFERS = "results can differ from Spark's"
 _SAYS_IT_DIFFERS = re.compile(
     r"not (fully |100% )?compatible|incompatible|may not handle|\bdiffer|not match|incorrect"
 )
@@ -107,13 +106,14 @@ _WORDS = re.compile(r"[A-Z]?[a-z0-9]+")
 
 
 def remedies_of(root: Root, capture: Capture, engine: Engine, has_reasons: bool) -> list[Remedy]:
-    """Least invasive first, with advice last."""
+    """Least invasive first. Advice comes last, unless the engine's table puts it first."""
     needed = keeping_encryption(engine, capture.settings)
     if needed and any(key in needed or key == "spark.shuffle.manager" for key, _ in root.settings):
         return [Remedy(advice=_FOR_ENCRYPTION.format(engine.title))]
     version, spark = capture.environment.engine_version, capture.environment.spark or ""
     known = remedies_for(root.case, engine, version, spark.startswith("3."))
-    found = [_with_warning(each, engine) for each in (*_from_reason(root, engine), *known)]
+    named = (with_faults(each, engine, version) for each in _from_reason(root, engine))
+    found = [_with_warning(each, engine) for each in (*named, *known)]
     if root.kind == "write":
         found = _for_a_write(found, capture.settings or {})
     distinct: dict[object, Remedy] = {}
@@ -158,7 +158,7 @@ def _from_reason(root: Root, engine: Engine) -> Iterator[Remedy]:
     yield Remedy(
         settings=dict(root.settings),
         changes_results=differs,
-        gives_up=_DIFFERS if differs else None,
+        gives_up=DIFFERS if differs else None,
         restart=any(key in loads_it for key, _ in root.settings),
     )
 
@@ -169,7 +169,7 @@ def _with_warning(remedy: Remedy, engine: Engine) -> Remedy:
     how = next((how for part, how in known.items() if part in " ".join(remedy.settings)), None)
     if how is None or remedy.changes_results:
         return remedy
-    warning = f"{_DIFFERS}, because {how}" if how else _DIFFERS
+    warning = f"{DIFFERS}, because {how}" if how else DIFFERS
     gives_up = "; ".join(filter(None, (remedy.gives_up, warning)))
     return replace(remedy, changes_results=True, gives_up=gives_up)
 

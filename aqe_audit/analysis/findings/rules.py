@@ -1,5 +1,6 @@
 """The rules: pure functions from facts to observations."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -175,8 +176,10 @@ def unencrypted_files(facts: Facts) -> Iterator[Observation]:
         return
     table = engine.unencrypted
     may_spill = not table.no_spills.items() <= settings.items()
-    writing = table.shuffles | table.spilling if may_spill else table.shuffles
-    if steps := tuple(s for s in facts.final.steps if first_word(s.node.name) in writing):
+    writing = f"{table.shuffles}|{table.spilling}" if may_spill else table.shuffles
+    if steps := tuple(
+        s for s in facts.final.steps if re.fullmatch(writing, first_word(s.node.name))
+    ):
         message = (
             f"{ENCRYPTION} is true, but {engine.title} does not encrypt the shuffle or spill "
             f"files of {counted(len(steps), 'operator')}."

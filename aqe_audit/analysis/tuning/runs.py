@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from aqe_audit.analysis.compare import pair_entries
 from aqe_audit.analysis.time.costs import sum_of
-from aqe_audit.engines import Engine
+from aqe_audit.engines import Engine, with_faults
 from aqe_audit.engines.settings import Setting, with_warnings
 from aqe_audit.plan import Family
 from aqe_audit.report import Entry, Remedy, Report
@@ -90,19 +90,23 @@ def _suggestions(
     entry: Entry, engine: Engine, features: list[Setting]
 ) -> Iterator[tuple[Remedy, int, tuple[Hashable, ...]]]:
     """The blockers' remedies, and the engine's features that name a blocker or an operator."""
+
+    def turned_on(key: str) -> Remedy:
+        return with_faults(Remedy(settings={key: "true"}), engine, entry.environment.engine_version)
+
     for blocker in entry.blockers:
         remedies = [remedy for remedy in blocker.remedies if remedy.settings]
         known = {key for remedy in remedies for key in remedy.settings}
         words = _words(f"{blocker.kind} {blocker.subject}")
         named = (f.key for f in features if f.key not in known and words <= _words(f.key))
-        for remedy in (*remedies, *(Remedy(settings={key: "true"}) for key in named)):
+        for remedy in (*remedies, *map(turned_on, named)):
             yield replace(remedy, note=None), blocker.ranked_ms, blocker.key
     native = [row for row in entry.plans.final if row.native]
     for feature in features:
         names = _OPERATOR_NAMES.findall(feature.description)
         if rows := [row for row in native if engine.affixes.sub("", row.name.split()[0]) in names]:
             ms = sum(row.time_ms or 0 for row in rows)
-            yield Remedy(settings={feature.key: "true"}), ms, (feature.key,)
+            yield turned_on(feature.key), ms, (feature.key,)
 
 
 def _keyed(report: Report, first: Report) -> list[tuple[str, Entry]]:
