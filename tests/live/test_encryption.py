@@ -112,3 +112,9 @@ def test_glutens_shuffle_has_the_error_too():
     assert rules(audit_capture(capture(plan, plan, settings=ON, environment=gluten))) == [
         "unencrypted-files"
     ]
+
+
+def test_a_limit_that_needs_comets_shuffle_is_explained_by_the_encryption():
+    plan = n("CollectLimit 3", scan("t", "k#1"), reasons=("Comet shuffle is not enabled",))
+    (blocker,) = audit_capture(capture(plan, plan, settings=ON)).blockers
+    assert "spark.io.encryption.enabled" in blocker.remedies[0].advice

@@ -98,8 +98,9 @@ _NOTHING_KNOWN = (
     "No setting is known to make it native. If the query cannot do without it, nothing can be "
     "done: accept it in a baseline."
 )
+_SHUFFLING = ("Exchange", "CollectLimit", "TakeOrderedAndProject")
 _FOR_ENCRYPTION = (
-    "Leave it off, in production too: {} would write this operator's shuffle or spill files "
+    "Leave it to Spark, in production too: {} would write this operator's shuffle or spill files "
     "without the encryption of spark.io.encryption.enabled. `--format conf` has the settings."
 )
 _WORDS = re.compile(r"[A-Z]?[a-z0-9]+")
@@ -108,7 +109,8 @@ _WORDS = re.compile(r"[A-Z]?[a-z0-9]+")
 def remedies_of(root: Root, capture: Capture, engine: Engine, has_reasons: bool) -> list[Remedy]:
     """Least invasive first. Advice comes last, unless the engine's table puts it first."""
     needed = keeping_encryption(engine, capture.settings)
-    if needed and any(key in needed or key == "spark.shuffle.manager" for key, _ in root.settings):
+    undoes_it = any(key in needed or key == "spark.shuffle.manager" for key, _ in root.settings)
+    if needed and (undoes_it or root.subject in _SHUFFLING):
         return [Remedy(advice=_FOR_ENCRYPTION.format(engine.title))]
     version, spark = capture.environment.engine_version, capture.environment.spark or ""
     known = remedies_for(root.case, engine, version, spark.startswith("3."))
