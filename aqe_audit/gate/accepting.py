@@ -136,24 +136,26 @@ def _with_accepted_findings(
 def _added_code(entry: Entry, now: Record, record: Record) -> list[str]:
     """A second UDF in one operator is more work on Spark, though it adds no operator.
 
-    One that takes the place of another is not. An engine's reason can be hidden by another blocker,
-    so it only counts if those are as they were. A Python UDF always shows in the plan.
+    In what is surely the same query, one that takes the place of another of its kind is not. Nor is
+    one that may have been hidden before, by another blocker or for lack of the engine's reasons.
     """
     if record.on_spark and not record.blockers:
         # The record is of plain Spark, or doesn't tell why its operators were there.
         return []
-    gone = {label.partition(":")[0] for label in record.blockers if label not in now.blockers}
-    shows_all = record.has_reasons and record.environment == now.environment
-    kinds = _USERS_CODE if shows_all and gone.issubset(_USERS_CODE) else ("python-udf",)
+    gone = Counter(b.partition(":")[0] for b in record.blockers if b not in now.blockers)
+    is_same = now.identity == record.identity or now.writes == record.writes is not None
+    showed_all = record.has_reasons and record.environment == now.environment
+    was_hidden = "unknown" in gone or (is_same and (not showed_all or gone.keys() - _USERS_CODE))
     added = {
-        label_of(blocker): blocker.subject
+        label_of(blocker): blocker
         for blocker in _keeping_on_spark(entry)
-        if blocker.kind in kinds
+        # A Python UDF always shows in the plan.
+        if blocker.kind in (("python-udf",) if was_hidden else _USERS_CODE)
         and label_of(blocker) not in record.blockers
         and (record.replanned or not blocker.hidden)
     }
-    replaced = sum(b.startswith(kinds) and b not in now.blockers for b in record.blockers)
-    return list(added.values()) if len(added) > replaced else []
+    more = Counter[str](b.kind for b in added.values()) - (gone if is_same else Counter())
+    return [blocker.subject for blocker in added.values() if blocker.kind in more]
 
 
 def _new_blockers(entry: Entry, now: Record, record: Record, is_worse: bool) -> list[Blocker]:

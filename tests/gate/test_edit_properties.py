@@ -145,7 +145,7 @@ EDITS = {
 
 @pytest.mark.parametrize("log", LOGS)
 @pytest.mark.parametrize("edit", EDITS)
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", [*range(6), 33, 106])
 def test_new_work_fails_wherever_it_is_put(log, edit, seed):
     chance = random.Random(seed)
     captures = [
@@ -165,8 +165,9 @@ def test_new_work_fails_wherever_it_is_put(log, edit, seed):
         return code
 
     assert exit_code(on_top(query, *chance.choice(NEW_WORK))) == 1
-    if edit in ("rename", "move into a cache") or only_reads_and_writes_on_spark(query):
+    if edit in ("rename", "move into a cache"):
         assert exit_code(query) == 0
     elif deleted is None:
-        # A second copy of a UDF or of an operator on Spark is new work too.
-        assert exit_code(query) == 1
+        # A second copy of a UDF or of an operator on Spark is new work too. Beside a deletion,
+        # nothing tells a copy from an edit of the deleted query, so there is no one right answer.
+        assert exit_code(query) == (0 if only_reads_and_writes_on_spark(query) else 1)

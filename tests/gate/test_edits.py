@@ -243,6 +243,13 @@ def test_a_second_udf_in_one_operator_fails_and_a_renamed_one_does_not():
     assert result.gate.failures == ("w now also needs Spark for level.",)
 
 
+def test_a_query_that_is_only_alike_cannot_swap_the_udf_of_a_deleted_one():
+    other = query("v", UDF.replace("tier", "level"), columns="a#1,c#3")
+    assert judged([query("w", UDF)], [other]).gate.failures == (
+        "v now also needs Spark for level.",
+    )
+
+
 def test_paths_in_a_baseline_hold_from_any_folder(monkeypatch):
     baseline.save(baseline.updated(None, report(KEPT)), Path("ci/b.json"))
     assert json.loads(Path("ci/b.json").read_text())["queries"][0]["file"] == "../w.sql"

@@ -84,6 +84,13 @@ def test_a_saved_report_opens_whole(cli, saved):
             assert f"{old['task_ms']:,} ms of task time" in new["note"]
 
 
+def test_a_report_with_times_against_spark_passes_its_baseline(cli):
+    saved = STORED / "report-ae3a4c2-against-spark.json.gz"
+    Path("r.json").write_bytes(gzip.decompress(saved.read_bytes()))
+    code, report = gate(cli, "r.json", STORED / "baseline-ae3a4c2-against-spark.json")
+    assert (code, {query["baseline"] for query in report["queries"]}) == (0, {"same"})
+
+
 def test_an_update_of_one_workload_leaves_the_old_records_of_another_working(cli):
     shutil.copy(STORED / "baseline-a9b2a8c-job.json", "b.json")
     assert gate(cli, EMPTY, "b.json", "--update-baseline")[0] == 0
