@@ -69,7 +69,7 @@ class Collector:
             if entry.kind == "cache":
                 self._merge_cache(entry)
             else:
-                key = _outcome(entry) if entry.execution_id is not None else len(self._queries)
+                key = outcome_of(entry) if entry.execution_id is not None else len(self._queries)
                 known = self._queries.get(key)
                 self._queries[key] = entry if known is None else _fold(known, entry)
 
@@ -103,7 +103,8 @@ def _final_shape(entry: Entry) -> Hashable:
     return entry.name, entry.environment, operators
 
 
-def _outcome(entry: Entry) -> Hashable:
+def outcome_of(entry: Entry) -> Hashable:
+    """Executions with the same outcome are folded into one entry."""
     return (
         entry.identity,
         entry.fingerprint,

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from aqe_audit.analysis.blockers.collect import find_blockers
 from aqe_audit.analysis.findings.adaptations import adaptations, unexercised
-from aqe_audit.analysis.findings.collect import observe, to_finding
+from aqe_audit.analysis.findings.collect import observe, to_finding, with_blockers_remedies
 from aqe_audit.analysis.fingerprint import fingerprints, shape_of
 from aqe_audit.analysis.plans.facts import Facts
 from aqe_audit.analysis.plans.outline import Outline
@@ -69,7 +69,7 @@ def to_entry(capture: Capture, facts: Facts | None, times: Times) -> Entry:
         beneath_rdd=capture.beneath_rdd,
         workload=capture.application_name or (place.file if place else capture.source),
     )
-    return entry if facts is None else _with_plans(entry, facts, times)
+    return entry if facts is None else with_blockers_remedies(_with_plans(entry, facts, times))
 
 
 def _with_plans(entry: Entry, facts: Facts, times: Times) -> Entry:

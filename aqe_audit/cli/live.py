@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import re
+import shlex
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -58,6 +59,9 @@ def run(flags: Flags) -> int:
             report = replace(_run_statements(statements, settings), sql_files=files)
     except AuditError as error:
         report = failed(error)
+    if report.recommendation and not settings.against_spark:
+        command = shlex.join(["aqe-audit", "run", "--against-spark", *flags["words"]])
+        report = replace(report, recommendation=replace(report.recommendation, check_with=command))
     return gate.finish(gate.judged(report, inline))
 
 

@@ -128,10 +128,10 @@ repeat_options = _together(
     _flag("--stress", "Run each join again as sort-merge, split for skew, and switched."),
 )
 proof_options = _together(
-    _flag("--prove", "Run each finding's remedies, and recommend settings."),
+    _flag("--prove", "Run each blocker's remedies, and recommend settings."),
     try_option("Also try these settings as a remedy."),
-    _flag("--time", "Also time each proven remedy."),
-    _flag("--against-spark", "Also run each query on plain Spark: compare times and results."),
+    _flag("--time", "Also time the remedies, or with --against-spark the queries and caches."),
+    _flag("--against-spark", "Also run each query on plain Spark, and compare the answers."),
 )
 incomplete_option = _flag("--allow-incomplete", "Skip what cannot be checked, and check the rest.")
 gate_options = _together(

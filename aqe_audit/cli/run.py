@@ -11,7 +11,9 @@ class _Run(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """Tell `run -- ARGS`, which runs the settings file's job, from `run WORKLOADS`."""
         after = tuple(args[args.index("--") + 1 :]) if "--" in args else None
+        words = list(args)
         rest = super().parse_args(ctx, args)
+        ctx.params["words"] = words
         names_a_file = bool(after and after[0].endswith((".py", ".sql")))
         ctx.params["only_arguments"] = ctx.params.get("workloads") == after and not names_a_file
         return rest

@@ -209,6 +209,15 @@ COMET = Engine(
             before="1.1",
         ),
         KnownRemedy(("unencrypted-files",), _KEEPS_ENCRYPTION),
+        KnownRemedy(
+            ("strict Kryo",),
+            Remedy(
+                settings={"spark.kryo.registrator": "org.apache.comet.CometKryoRegistrator"},
+                advice="Kryo insists on registered classes here, and this registers Comet's.",
+                restart=True,
+            ),
+            since="1.1",
+        ),
         KnownRemedy(("join-switch-fallback",), Remedy(settings=_BROADCAST_JOIN)),
         KnownRemedy(("join-switch-fallback",), Remedy(settings=_BROADCAST)),
         KnownRemedy(("replan-fallback",), Remedy(settings=_NO_REVERT), since="1.0"),
@@ -284,7 +293,9 @@ COMET = Engine(
         {
             r"Comet(?:Native|Batch)?Scan": "spark.comet.scan.enabled",
             r"CometIcebergNativeScan": "spark.comet.scan.icebergNative.enabled",
-            r"Comet(?:Columnar|Shuffle)?Exchange": "spark.comet.exec.shuffle.enabled",
+            r"Comet(?:Columnar|Shuffle)?Exchange": (
+                "spark.comet.shuffle.enabled spark.comet.exec.shuffle.enabled"
+            ),
             r"CometHashAggregate": "spark.comet.exec.aggregate.enabled",
             r"CometLocalTopK": "spark.comet.exec.takeOrderedAndProject.enabled",
             r"Comet(\w+?)(?:Exec)?": "spark.comet.exec.{}.enabled",

@@ -1,6 +1,7 @@
 """The shape of an engine's table. An engine is data: no logic belongs in its file."""
 
 import re
+from collections.abc import Container
 from typing import Literal
 
 from msgspec import Struct
@@ -17,7 +18,8 @@ DELTA_LOG = "Delta's transaction log"
 class KnownRemedy(Struct, frozen=True):
     """A remedy on engine versions from `since` up to `before`.
 
-    A case is a rule, `pruning`, `relation`, `scan FORMAT`, `source NODE` or `write FORMAT`.
+    A case is a rule, `pruning`, `relation`, `strict Kryo`, `scan FORMAT`, `source NODE`
+    or `write FORMAT`.
     """
 
     cases: tuple[str, ...]
@@ -142,12 +144,19 @@ class OffSwitches(Struct, frozen=True):
     expression: str | None = None
     """`{}` stands for the Catalyst class."""
     operators: dict[str, str] = {}
-    """By a pattern for the node's name. `{}` stands for its group, starting in lower case."""
+    """By a pattern for the node's name. `{}` stands for its group, starting in lower case.
 
-    def for_operator(self, node: str) -> str | None:
-        for pattern, key in self.operators.items():
+    A setting that was renamed has its keys separated by spaces, the newest first.
+    """
+
+    def for_operator(self, node: str, known: Container[str] = ()) -> str | None:
+        """`known` are the keys that this version of the engine lists."""
+        for pattern, keys in self.operators.items():
             if found := re.fullmatch(pattern, node):
-                return key.format(*(name[0].lower() + name[1:] for name in found.groups()))
+                names = keys.format(
+                    *(name[0].lower() + name[1:] for name in found.groups())
+                ).split()
+                return next((key for key in names if key in known), names[-1])
         return None
 
 

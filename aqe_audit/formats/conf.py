@@ -8,6 +8,7 @@ from aqe_audit.engines import engine_from_settings, keeping_encryption
 from aqe_audit.engines.spark import ENCRYPTION
 from aqe_audit.errors import INTERRUPTED, AuditError
 from aqe_audit.formats.authorship import signed
+from aqe_audit.formats.document.remedies import best
 from aqe_audit.redaction import HIDDEN
 from aqe_audit.report import Report
 
@@ -16,6 +17,8 @@ _HEADING = (
     "Its settings for SQL, Hive and encryption are here; add the others, such as the memory.",
     "On a cluster, the jar must be at the same path on every machine.",
 )
+_NOT_COMPARED = "The answers were not all compared with the settings below. To check them, run:"
+_TUNE = "aqe-audit tune --repeatable -- COMMAND"
 
 
 def render(report: object) -> str:
@@ -59,12 +62,20 @@ def _advice(report: Report) -> Iterator[str]:
         for remedy in report.tuning.kept:
             yield from _comments([f"Timed: {remedy.note}.", remedy.gives_up])
             yield from _properties(remedy.settings)
-    elif advised := report.recommendation:
-        checked = f"Checked by {advised.checked_by}, and not timed."
+    elif (advised := report.recommendation) and advised.results_compared:
+        checked = "Every query ran with these settings and gave the same answer."
         yield from _comments([checked, *advised.gives_up, advised.note])
         yield from _properties(advised.settings)
-    elif any(remedy.settings for blocker in report.blockers for remedy in blocker.remedies):
-        yield "# No further setting was checked. `aqe-audit tune` tries those in the report."
+    elif advised:
+        check = f"{_NOT_COMPARED} {advised.check_with or _TUNE}"
+        yield from _comments(
+            [*advised.gives_up, advised.note, check, *_properties(advised.settings)]
+        )
+    elif remedies := [r for b in report.blockers for r in best(b.remedies) if r.settings]:
+        settings = {k: v for r in remedies if not r.changes_results for k, v in r.settings.items()}
+        yield from _comments(
+            [f"{_NOT_COMPARED} {_TUNE}", *_properties(settings)] if settings else []
+        )
 
 
 def _properties(settings: Mapping[str, str]) -> Iterator[str]:

@@ -6,6 +6,7 @@ import shlex
 from aqe_audit.engines import ENGINES
 from aqe_audit.plan import Environment
 from aqe_audit.report import Entry, Remedy, Report, Timing
+from aqe_audit.report.ratio import Ratio
 from aqe_audit.wording import counted
 
 # Control characters, line separators, overrides of the writing direction, and non-characters.
@@ -83,17 +84,32 @@ def flags(remedy: Remedy) -> str:
     return " ".join(options) or remedy.advice or ""
 
 
+def speed(ratio: Ratio | None, conclusive: bool | None = None, quotient: float = 1) -> str:
+    """A single figure only where the interval leaves out 1.
+
+    A report of an earlier release has no interval, and only the `quotient` of its two times.
+    """
+    if ratio is None:
+        figure = f"{_times(max(quotient, 1 / quotient))} as {'fast' if quotient > 1 else 'slow'}"
+        return figure if conclusive else "too close to tell"
+    if ratio.is_slower:
+        value, low, high = (_times(1 / each) for each in (ratio.value, ratio.high, ratio.low))
+        return f"{value} as slow ({low} to {high})"
+    if ratio.is_faster:
+        return f"{_times(ratio.value)} as fast ({_times(ratio.low)} to {_times(ratio.high)})"
+    return f"between {_times(ratio.low)} and {_times(ratio.high)} as fast"
+
+
+def factor(value: float) -> str:
+    """Close to 1 it has two decimals, so that no gain or loss is rounded away."""
+    return f"{value:.2f}" if abs(value - 1) < 0.095 or value < 0.1 else f"{value:.1f}"
+
+
+def _times(value: float) -> str:
+    return f"{factor(value)}×"
+
+
 def timing(measured: Timing) -> str:
-    """Medians with their ranges; a ratio only where the difference is beyond the noise."""
-    sides = (
-        (measured.before_ms, measured.before_samples),
-        (measured.after_ms, measured.after_samples),
-    )
-    medians = " → ".join(
-        f"{median:,.0f} ms" + (f" ({min(samples):,.0f}–{max(samples):,.0f})" if samples else "")
-        for median, samples in sides
-    )
-    if not measured.conclusive or min(measured.before_ms, measured.after_ms) <= 0:
-        return f"no measurable difference: {medians}"
-    ratio = measured.before_ms / measured.after_ms
-    return f"{max(ratio, 1 / ratio):.2f}× {'faster' if ratio > 1 else 'slower'}: {medians}"
+    times = f"{measured.before_ms:,.0f} ms → {measured.after_ms:,.0f} ms"
+    quotient = max(measured.before_ms, 1) / max(measured.after_ms, 1)
+    return f"{times}, {speed(measured.ratio, measured.conclusive, quotient)}"

@@ -14,7 +14,7 @@ from aqe_audit.analysis.joins import (
 from aqe_audit.analysis.record import families, fault_of, label_of, record_of
 from aqe_audit.report import Blocker, Counts, Entry, Finding, rule_named
 from aqe_audit.report.baseline import Record
-from aqe_audit.report.blockers import _SOURCES
+from aqe_audit.report.blockers import SOURCES
 from aqe_audit.wording import counted, listed
 
 _USERS_CODE = ("python-udf", "scala-udf", "expression")
@@ -47,7 +47,7 @@ def without_record(entry: Entry, accepted: Container[str], moved: Counter[str]) 
 
 
 def _reads_or_writes(blocker: Blocker) -> bool:
-    return blocker.kind in ("scan", "write", "cache") or blocker.subject in _SOURCES
+    return blocker.kind in ("scan", "write", "cache") or blocker.subject in SOURCES
 
 
 def _title(blocker: Blocker) -> str:

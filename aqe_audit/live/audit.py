@@ -5,17 +5,19 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from aqe_audit.analysis import summarise
-from aqe_audit.live.experiments import outcomes, planning, prove
-from aqe_audit.live.experiments.against_workload import AgainstWorkload
-from aqe_audit.live.experiments.recommend import Recommended, recommend
+from aqe_audit.live.experiments.advice import Adviser
+from aqe_audit.live.experiments.against_spark import AgainstSparkOutcomes
+from aqe_audit.live.experiments.study import Student, Study
+from aqe_audit.live.experiments.variants import PLAIN, Sessions
 from aqe_audit.live.options import Options, Progress
 from aqe_audit.live.problems import Problems
 from aqe_audit.live.recorder import Recorder
 from aqe_audit.live.runner import Runner
+from aqe_audit.live.session.job import JobSession
 from aqe_audit.live.session.session import Session
 from aqe_audit.live.workload.files import Statement
-from aqe_audit.live.workload.history import Audited, first_unrepeatable
-from aqe_audit.report import Entry, Report
+from aqe_audit.live.workload.history import Audited
+from aqe_audit.report import Report
 
 
 def audit_workload(
@@ -31,50 +33,35 @@ def audit_workload(
 def audit(
     session: Session, runner: Recorder, options: Options, progress: Progress, problems: Problems
 ) -> Report:
-    plans: list[planning.Planned] = []
-    proofs: list[prove.Proof] = []
-    recommended = Recommended()
-    against = AgainstWorkload(session, runner.steps, options, progress)
-    with problems.collecting(), session, against:
-        own = None
+    sessions = Sessions(session, runner.steps, progress)
+    student = Student(sessions, options)
+    adviser = Adviser(sessions, student, options)
+    against = None
+    with problems.collecting(), session, sessions:
+        if options.against_spark:
+            # If plain Spark cannot start, nothing has been written yet.
+            sessions.follower(PLAIN)
         for audited in runner.run():
-            against.compare(audited)
-            plans.append(planning.try_by_planning(session, audited))
-            if options.proves and audited.query and audited.entry.complete:
-                own = own or [prove.own_remedy(session, settings) for settings in options.tries]
-                proof = prove.try_remedies(session, audited, own, proofs, options.time, progress)
-                proofs += [proof] if proof else []
-        against.close()
-        if any(proof.candidates for proof in proofs):
-            if not first_unrepeatable(runner.steps):
-                # New sessions do the rest, and need the memory.
-                session.stop()
-            proofs = prove.try_with_restarts(session, proofs, runner.steps, options.time, progress)
-            proofs = prove.with_changed_results_shared(proofs)
-            planned, total = planning.remedies_of(plans), len(runner.audited)
-            recommended = recommend(session, proofs, planned, runner.steps, total, progress)
-        against.finish(recommended.recommendation)
-    plan_of = {each.audited: each for each in plans}
-    proof_of = {each.audited: each for each in proofs}
-
-    def finished(entry: Entry, audited: Audited | None) -> Entry:
-        """The entry with all that the experiments found out about its query."""
-        if audited in plan_of:
-            entry = planning.with_outcomes(entry, plan_of[audited])
-        if audited in proof_of:
-            entry = outcomes.with_proof(entry, proof_of[audited])
-        elif options.proves:
-            entry = outcomes.without_proof(entry, audited.why_not if audited else None)
-        entry = outcomes.with_warnings(entry, session)
-        return against.with_outcome(entry, audited) if audited else entry
-
-    ran, recommendation = runner.report(), recommended.recommendation
-    if not (recommendation or recommended.rejected):
-        recommendation = planning.recommend(plans, ran.queries, session.initial_settings)
+            student.study(audited)
+        sessions.end_workload()
+        adviser.advise(runner.report().queries)
+        against = AgainstSparkOutcomes(student.studies, adviser.advice)
+        against.find_grown_operators(sessions)
+    advice, ran = adviser.advice, runner.report()
+    against = against or AgainstSparkOutcomes(student.studies, advice)
+    study_of: dict[Audited | None, Study] = {study.audited: study for study in student.studies}
+    entries = (
+        student.with_outcomes(
+            against.with_outcome(entry, audited), study_of.get(audited), advice.ruled_out
+        )
+        for entry, audited in runner.listed()
+    )
     report = replace(
         ran,
-        queries=tuple(finished(entry, audited) for entry, audited in runner.listed()),
-        notes=(*ran.notes, *recommended.rejected),
-        recommendation=recommendation,
+        queries=tuple(entries),
+        notes=tuple(dict.fromkeys((*advice.notes, *ran.notes, *sessions.notes))),
+        recommendation=advice.recommendation,
     )
-    return summarise(against.with_total(report))
+    if options.against_spark:
+        report = against.with_total(report, isinstance(session, JobSession))
+    return summarise(student.caches.with_values(report))

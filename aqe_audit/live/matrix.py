@@ -1,16 +1,19 @@
 """One workload on several builds."""
 
+import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 
 from msgspec.structs import replace
 
 from aqe_audit.analysis import summarise
 from aqe_audit.live.builds import resolve
-from aqe_audit.live.experiments.same_result import Recorded, gives_result, record_result
+from aqe_audit.live.experiments.same_result import compare
 from aqe_audit.live.options import Options, Progress
 from aqe_audit.live.problems import Problems
 from aqe_audit.live.runner import Runner
-from aqe_audit.live.session.results import Side
+from aqe_audit.live.session.query import SparkError
+from aqe_audit.live.session.results import Measurement, Runnable
 from aqe_audit.live.session.session import Session
 from aqe_audit.live.workload.files import Statement
 from aqe_audit.report import Report
@@ -29,7 +32,7 @@ def run_matrix(
 ) -> list[Column]:
     """A column for each target, which the gate has not yet judged."""
     columns: list[Column] = []
-    expected: dict[str, Recorded | str] = {}
+    expected: dict[str, list[Measurement]] = {}
     for name, options in targets.items():
         problems, runner = Problems(), None
         same: dict[str, bool | None] = {}
@@ -38,12 +41,11 @@ def run_matrix(
             runner = Runner(session, statements, options, progress, problems, in_matrix=True)
             progress(f"Starting {session.build}")
             with session:
-                for query_name, side in _queries(runner, session):
+                for query_name, runnable in _queries(runner, session):
                     if not columns:
-                        expected[query_name] = record_result(side)
+                        expected[query_name] = _recorded(runnable)
                     else:
-                        found = gives_result(side, expected.get(query_name, "it did not run"))
-                        same[query_name] = None if isinstance(found, str) else found
+                        same[query_name] = _agrees(runnable, expected.get(query_name, []))
         report = replace(
             summarise(runner.report()) if runner else Report(), problems=problems.found
         )
@@ -53,11 +55,37 @@ def run_matrix(
     return columns
 
 
-def _queries(runner: Runner, session: Session) -> Iterator[tuple[str, Side]]:
+def _queries(runner: Runner, session: Session) -> Iterator[tuple[str, Runnable]]:
     """Run the workload, and give each query that can run again once, with its name."""
     seen = set()
     for audited in runner.run():
         entry = audited.entry
         if audited.query and entry.complete and entry.kind == "query" and entry.name not in seen:
             seen.add(entry.name)
-            yield entry.name, Side(session, audited.query)
+            yield entry.name, Runnable(session, audited.query)
+
+
+def _recorded(runnable: Runnable) -> list[Measurement]:
+    """Its session will have ended, so it is read now in each way that a comparison may ask for.
+
+    That is without its random columns, and then also without those that it does not determine.
+    """
+    with suppress(SparkError):
+        leeway = runnable.leeway()
+        runnable = runnable.reading(unordered=leeway.unordered, collated=leeway.collated)
+        left_out = dict.fromkeys((leeway.random, leeway.random.union(leeway.undetermined)))
+        return [runnable.reading(left_out=columns).run() for columns in left_out]
+    return []
+
+
+def _agrees(runnable: Runnable, recorded: Sequence[Measurement]) -> bool | None:
+    """The running session comes first in the comparison, since only that one can be asked more."""
+    answers = []
+    with suppress(SparkError):
+        for first in (each for each in recorded if each.result and True not in answers):
+            query = dataclasses.replace(runnable.query, clock_us=first.runnable.query.clock_us)
+            run = Runnable(runnable.session, query, first.runnable.part).run()
+            answers.append(compare(run, first).same if run.result else None)
+    if False in answers:
+        return False
+    return answers[0] if answers else None

@@ -46,7 +46,8 @@ class Options(Target, frozen=True, kw_only=True):
 
     @property
     def proves(self) -> bool:
-        return self.prove or self.time or bool(self.tries)
+        """With --against-spark, --time is about plain Spark, and remedies take --prove."""
+        return self.prove or bool(self.tries) or (self.time and not self.against_spark)
 
     @property
     def repeats(self) -> bool:

@@ -106,13 +106,12 @@ class Recorder(ABC):
 
     def _caches(self, entries: Sequence[Entry], reader: Query) -> Iterator[Audited]:
         """The queries of the caches that have a remedy to try, known by their fingerprints."""
-        is_timed = self._options.against_spark and reader.kept is not None
         waiting = {
             entry.fingerprint: entry
             for entry in entries
             if entry.kind == "cache"
             and cache_key(entry) not in self._caches_sought
-            and (is_timed or any(r.settings for b in entry.blockers for r in b.remedies))
+            and any(remedy.settings for blocker in entry.blockers for remedy in blocker.remedies)
         }
         for query in self._session.cached_queries(reader) if waiting else ():
             with suppress(SparkError):

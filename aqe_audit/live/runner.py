@@ -18,7 +18,8 @@ from aqe_audit.live.session.query import Query, SparkError
 from aqe_audit.live.session.session import Session
 from aqe_audit.live.workload import statements as rule
 from aqe_audit.live.workload.files import Namer, Statement
-from aqe_audit.live.workload.history import Audited, Replay, Step, first_unrepeatable
+from aqe_audit.live.workload.follower import restart
+from aqe_audit.live.workload.history import Audited, Step
 from aqe_audit.live.workload.statements import Action, Kind
 from aqe_audit.plan import Capture
 from aqe_audit.redaction import SECRETS
@@ -67,6 +68,8 @@ class Runner(Recorder):
                 yield self._record(replace(blank, outcome="failed", note=error.cause), None)
                 continue
             action = self._action_for(statement, kind)
+            if action is not Action.RUN or rule.may_repeat(kind, temporary_catalog=False):
+                self._save_catalog()
             if kind is not Kind.QUERY:
                 SECRETS.learn_from_text(statement.sql)
             if kind in rule.AUDITED and not statement.is_set_up:
@@ -149,7 +152,7 @@ class Runner(Recorder):
             raise _failed_set_up(statement, error) from error
         if kind not in (Kind.QUERY, Kind.LOOKUP):
             repeatable = rule.may_repeat(kind, temporary_catalog=self._temporary_catalog)
-            self._add_step(Step(statement, kind, repeatable))
+            self.steps.append(Step(statement, kind, repeatable))
 
     def _fill_cache(self, statement: Statement) -> None:
         """Audit the plan inside the cache, whether or not a query will read it."""
@@ -163,10 +166,11 @@ class Runner(Recorder):
             else:
                 self._record(capture, None)
 
-    def _add_step(self, step: Step) -> None:
-        if self._options.against_spark and not rule.may_repeat(step.kind, temporary_catalog=False):
-            step = dataclasses.replace(step, catalog=self._session.catalog())
-        self.steps.append(step)
+    def _save_catalog(self) -> None:
+        """Another session takes over the catalog in place of the steps that changed it."""
+        last = self.steps[-1] if self.steps else None
+        if last and not (last.catalog or rule.may_repeat(last.kind, temporary_catalog=False)):
+            self.steps[-1] = dataclasses.replace(last, catalog=self._session.catalog())
 
     def _skip(self, statement: Statement, kind: Kind) -> None:
         self._skipped.append(statement.source)
@@ -193,15 +197,14 @@ class Runner(Recorder):
         except WorkerLostError as lost:
             self._record(replace(blank, outcome="failed", note=lost.cause), None)
             if kind is Kind.QUERY:
-                # Plain Spark can run it only now, while the session's files are still there.
                 self.audited[-1] = dataclasses.replace(
-                    self.audited[-1], query=query, ended_session=True
+                    self.audited[-1], query=query, has_crashed=True
                 )
-                first = len(self.audited)
-                yield self.audited[-1]
             self._recover(lost, statement, writes)
         if writes:
-            self._add_step(Step(statement, kind, repeatable=False))
+            self.steps.append(Step(statement, kind, repeatable=False))
+            if self._options.repeats:
+                self._save_catalog()
             why_not = calls and may_write(calls)
             self.audited[first:] = (
                 dataclasses.replace(each, position=len(self.steps), why_not=why_not or each.why_not)
@@ -242,15 +245,14 @@ class Runner(Recorder):
             self._notes.append(f"{blank.name} is a script, so its queries ran only once.")
 
     def _recover(self, lost: WorkerLostError, statement: Statement, writes: bool) -> None:
-        """Go on in a new session, unless that would take repeating a write."""
+        """Go on in a new JVM, unless a write was cut short, on which later statements may rely."""
         cause = f"{statement.source}: {lost.cause}"
-        if writes or first_unrepeatable(self.steps):
+        if writes:
             raise AuditError(f"{cause} The statements after it did not run.", lost.next_step)
         if not isinstance(lost, WorkerStuckError):
             self._problems.add(AuditError(cause, lost.next_step))
         self._progress(f"Starting {self._session.build} again")
-        self._session.restart()
-        Replay(self._session, self.steps).advance(len(self.steps))
+        restart(self._session, self.steps)
 
 
 def _failed_set_up(statement: Statement, error: SparkError) -> AuditError:

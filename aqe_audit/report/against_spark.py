@@ -3,6 +3,10 @@
 from msgspec import Struct
 
 from aqe_audit.report.blockers import TimeBasis
+from aqe_audit.report.ratio import Ratio
+
+# A steady loss of a few percent is not worth a finding.
+_WORTH_A_FINDING = 1.1
 
 
 class OperatorTime(Struct, frozen=True):
@@ -13,29 +17,34 @@ class OperatorTime(Struct, frozen=True):
     engine_ms: int
 
 
-class Times(Struct, frozen=True, kw_only=True):
-    """Wall-clock medians. Not `conclusive` means: too close to tell, or only one sample."""
+class TimesAgainstSpark(Struct, frozen=True, kw_only=True):
+    """Wall-clock times, each the geometric mean of its samples. Null where nothing was timed."""
 
-    engine_ms: float
-    spark_ms: float
-    conclusive: bool
+    engine_ms: float | None = None
+    spark_ms: float | None = None
+    ratio: Ratio | None = None
+    conclusive: bool = False
+    """Whether the ratio's interval leaves out 1."""
     advised_ms: float | None = None
     """The engine with the report's `recommendation`."""
+    advised_ratio: Ratio | None = None
+    """Plain Spark's time over `advised_ms`."""
     advised_conclusive: bool | None = None
-    """Whether `advised_ms` differs from `spark_ms` beyond the noise."""
 
     @property
     def is_slower(self) -> bool:
-        return self.conclusive and self.engine_ms > self.spark_ms
+        return self.conclusive and (self.engine_ms or 0) >= _WORTH_A_FINDING * (self.spark_ms or 0)
 
 
-class AgainstSpark(Times, frozen=True, kw_only=True):
-    """One execution of one query, with the engine and on plain Spark."""
+class AgainstSpark(TimesAgainstSpark, frozen=True, kw_only=True):
+    """One query, with the engine and on plain Spark."""
 
     same_result: bool | None = None
-    """Null where the query is not deterministic, or the results were not compared."""
+    """Null if it could not be run again, or differs in a way that the query may allow."""
     note: str | None = None
     """Why `same_result` is null."""
+    left_out: tuple[str, ...] = ()
+    """The columns that are random by nature, and so were not compared."""
     engine_samples: tuple[float, ...] = ()
     spark_samples: tuple[float, ...] = ()
     advised_samples: tuple[float, ...] = ()
@@ -51,6 +60,8 @@ class CacheValue(Struct, frozen=True, kw_only=True):
     """Over all its reads in this workload, against not caching. It can be negative."""
     conclusive: bool
     """Whether the two differ beyond the noise."""
+    ratio: Ratio | None = None
+    """The time of its readers without it, over that of filling it and reading it."""
     basis: TimeBasis = "measured"
     """`shared`: caches of plain tables were left out together, and share by their `fill_ms`."""
     note: str | None = None
@@ -62,19 +73,25 @@ class CacheChoice(Struct, frozen=True, kw_only=True):
 
     name: str
     settings: dict[str, str] = {}
-    fill_ms: float
-    queries_ms: float
+    fill_ms: float | None = None
+    queries_ms: float | None = None
+    """Both are null if a query went wrong in this way, or could not be timed."""
     conclusive: bool | None = None
-    """Whether the sum of both differs from the first choice's, which is how the workload ran."""
+    ratio: Ratio | None = None
+    """The first choice's time, which is how the workload ran, over this one's."""
+    same_result: bool | None = None
+    """Whether each query gave plain Spark's answer in this way. Null for the first choice."""
+    note: str | None = None
+    """Why `same_result` is not true."""
 
 
-class WorkloadAgainstSpark(Times, frozen=True, kw_only=True):
-    """The sums over all compared queries, each as often as it ran."""
+class WorkloadAgainstSpark(TimesAgainstSpark, frozen=True, kw_only=True):
+    """The sums over all timed queries, each as often as it ran."""
 
     method: str = ""
     """How it was measured, for people."""
     skipped: dict[str, str] = {}
-    """Why a query was not compared, by its name."""
+    """Why a query's result is not settled, by its name."""
     not_compared_share: float | None = None
-    """Of the workload's time in Spark, 0 to 1: writing, filling caches and the skipped queries."""
+    """Of the task time, 0 to 1: writing, filling caches, and the queries that were not timed."""
     caches: tuple[CacheChoice, ...] = ()

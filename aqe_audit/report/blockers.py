@@ -5,6 +5,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from aqe_audit.report.ratio import Ratio
+
 BlockerKind = Literal[
     "python-udf",
     "scala-udf",
@@ -23,7 +25,7 @@ TimeBasis = Literal["measured", "shared"]
 """From Spark's or the engine's own timers, or shared out from what they leave of a stage's time."""
 
 # Under a remedy that fails, the engine gives a source another reason. It is the same blocker.
-_SOURCES = (
+SOURCES = (
     "ExistingRDD",
     "ExternalRDD",
     "LocalTableScan",
@@ -38,13 +40,14 @@ _PARTICULARS = re.compile(
 
 
 class Timing(Struct, frozen=True):
-    """Medians without and with a remedy. Not `conclusive` means: within the noise."""
+    """Typical times without and with a remedy. Not `conclusive` means: within the noise."""
 
     before_ms: float
     after_ms: float
     conclusive: bool
     before_samples: tuple[float, ...] = ()
     after_samples: tuple[float, ...] = ()
+    ratio: Ratio | None = None
 
 
 class Remedy(Struct, frozen=True, kw_only=True):
@@ -128,13 +131,13 @@ class Blocker(Struct, frozen=True, kw_only=True):
     @property
     def key(self) -> tuple[str, str, bool, str]:
         """Equal for the same blocker in two queries. One operator can have several causes."""
-        has_causes = self.kind == "operator" and self.subject not in _SOURCES
+        has_causes = self.kind == "operator" and self.subject not in SOURCES
         cause = _PARTICULARS.sub("", self.reason or "") if has_causes else ""
         return self.kind, self.subject, self.in_jvm, cause
 
 
 class Recommendation(Struct, frozen=True, kw_only=True):
-    """The smallest set of settings that made the most operators native."""
+    """One set of settings for the whole workload, checked as a whole."""
 
     settings: dict[str, str]
     spark_before: int
@@ -143,3 +146,7 @@ class Recommendation(Struct, frozen=True, kw_only=True):
     gives_up: tuple[str, ...] = ()
     note: str | None = None
     checked_by: Literal["running", "planning"] = "running"
+    results_compared: bool = False
+    """Every query ran with exactly these settings, and gave the same answer."""
+    check_with: str | None = None
+    """Otherwise, the command that would compare the answers."""

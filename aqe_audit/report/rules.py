@@ -129,9 +129,8 @@ RULES = {
             "error",
             "The engine gives another answer than plain Spark.",
             "Under --against-spark it returned other rows, rows in an order that ORDER BY rules "
-            "out, or rows where Spark raises an error. The last digits of floating-point numbers, "
-            "and whatever depends on chance, the clock or the order of tied rows, are not "
-            "compared.",
+            "out, or rows where Spark raises an error. Only what the query leaves open is "
+            "excused: random values, rounding errors, and the order of tied rows.",
             "Apply the proven setting, or change the query where the cause is. Send the example "
             "to the engine's authors.",
         ),
@@ -159,7 +158,7 @@ RULES = {
             "slower-than-spark",
             "warning",
             "The query takes longer with the engine than on plain Spark.",
-            "Under --against-spark it was slower by at least a tenth, and beyond the noise. "
+            "Under --against-spark --time it was slower by at least a tenth, and beyond the noise. "
             "Operators on Spark add conversions between rows and columns, and a fully native plan "
             "can be slower too. With a baseline it only fails the gate as an error.",
             "Remove its blockers, the costliest first. On little data the engine's fixed costs "
@@ -170,7 +169,7 @@ RULES = {
             "cache-not-worth-it",
             "info",
             "Filling the cache takes longer than its reads save.",
-            "Under --against-spark, the queries that read the cache were also timed without it. "
+            "Under --against-spark --time, the queries that read it were also timed without it. "
             "An engine reads Parquet quickly, and only the columns that a query needs, while a "
             "cache is filled with all of them.",
             "Remove the CACHE statement or the cache() call. Keep it if production reads it more "

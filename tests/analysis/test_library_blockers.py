@@ -5,7 +5,7 @@ import pytest
 from aqe_audit.analysis import summarise
 from aqe_audit.formats import terminal
 from aqe_audit.formats.document import blockers
-from aqe_audit.live.experiments.trial import ends
+from aqe_audit.live.experiments.effects import ends
 from aqe_audit.plan import Environment, Site
 from aqe_audit.report import Blocker
 from tests.blockers import advised, named

@@ -15,7 +15,7 @@ ROWS = ("Spark:  id=1, name='<b>|Ab'", "Engine: id=1, name='<b>|AB'")
 
 
 def measured(name, spark, engine, advised=None, same_result=True):
-    samples = ([ms - 20, ms, ms, ms + 20] if ms else [] for ms in (spark, engine, advised))
+    samples = ((ms,) * 4 if ms else () for ms in (spark, engine, advised))
     times = replace(against_spark.from_samples(*samples), same_result=same_result)
     native = group_by("native", name)
     differs = Finding(rule="result-differs", severity="error", message="They differ.", rows=ROWS)

@@ -95,7 +95,10 @@ def test_every_format_shows_the_place_the_trial_and_the_settings(name):
         "a.b 1",
     ):
         assert words in text
-    assert "Checked by planning the workload: operators on Spark go from 9 to 2." in text
+    assert (
+        "Checked by planning the workload with these settings: operators on Spark go from 9 to 2."
+        in text
+    )
 
 
 @pytest.mark.parametrize("name", ["text", "markdown", "junit", "github", "html"])

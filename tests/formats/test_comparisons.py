@@ -39,10 +39,11 @@ def words(name, result):
 @every_format
 def test_a_report_gives_the_ratio_the_slower_query_and_the_rows_that_differ(name):
     text = words(name, compared.run())
-    assert "the 3 queries compared ran 1.25× as fast as on plain Spark (4,000 ms against" in text
+    assert "Not the same answers as plain Spark in 1 of 4 queries: fast." in text
+    assert "the 3 queries timed are 1.2× as fast (1.1× to 1.4×) with the engine: 4,000 ms" in text
     assert "1 query ran slower." in text
-    assert "With the recommended settings: 2.50× as fast." in text
-    assert "too close to tell" in text and "2.00× as slow" in text
+    assert "With the recommended settings they are 2.5× as fast (2.3× to 2.8×)." in text
+    assert "0.9–1.1×" in text and "0.5× (0.4–0.6)" in text
     assert re.search(r"merge\W+not compared\W+it has no query", text)
     assert "It took 2,000 ms with the engine, and 1,000 ms on plain Spark." in text
     assert "Spark: id=1, name='<b>|Ab'" in text.replace("  ", " ")
@@ -53,8 +54,8 @@ def test_without_an_engine_a_difference_is_called_noise(name):
     run = compared.run()
     plain = tuple(replace(entry, environment=Environment("4.1.4")) for entry in run.queries)
     text = words(name, replace(run, queries=plain))
-    assert "any difference is noise: the 3 queries compared ran 1.25× as fast in the first" in text
-    assert "With the engine" not in text
+    assert "Neither session has an engine, so this is noise: the first is 1.2× as fast" in text
+    assert "with the engine:" not in text
 
 
 @pytest.mark.parametrize("width", [80, 100])
@@ -62,7 +63,7 @@ def test_a_narrow_table_cuts_no_verdict_and_no_reason(width):
     run, why = compared.run("a long name " * 4), "it fails on plain Spark: " + "no such table " * 5
     run = replace(run, against_spark=replace(run.against_spark, skipped={"merge": why}))
     text = " ".join(terminal.render(run, width=width).split())
-    assert "1,000 ms too close to tell 1,000 ms too close to tell" in text
+    assert "1,000 ms 0.9–1.1× 1,000 ms 0.9–1.1×" in text
     assert why in text
 
 
@@ -70,10 +71,9 @@ def test_a_narrow_table_cuts_no_verdict_and_no_reason(width):
 def test_two_logs_give_a_ratio_and_the_operators_that_grew(name):
     text = words(name, compared.logs())
     assert (
-        "ran 1.50× as slow as on plain Spark (3,000 ms against 2,000 ms, in one run each)" in text
+        "between 0.3× and 1.6× as fast with the engine: 3,000 ms against 2,000 ms, in one" in text
     )
     assert "Task time grew most in CometHashAggregate (200 → 900 ms)." in text
-    assert "too close to tell" not in text
     assert not re.search("[✔✅] q0", text)
     assert ("gained:" in text) is (name == "html")
 

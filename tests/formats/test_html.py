@@ -119,7 +119,7 @@ def test_without_a_reference_there_is_one_tree():
         "TableCacheQueryStage is not supported",
         "it does not work",
         "Trade-off: no skew handling.",
-        "no measurable difference",
+        "too close to tell",
     ],
 )
 def test_everything_in_the_report_is_shown(expected):

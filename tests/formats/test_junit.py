@@ -56,7 +56,7 @@ def test_a_failure_has_its_place_its_cause_and_its_remedies():
     for expected in (
         "▲ TableCacheQueryStage",
         "it does not work.",
-        "2.05× faster",
+        "2.1× as fast",
     ):
         assert expected in case[0].text
     assert "supportedOperatorList Range," in gate[0].text

@@ -10,6 +10,7 @@ from aqe_audit.formats.terminal import render
 from aqe_audit.gate.judge import judge
 from aqe_audit.gate.policy import Policy
 from aqe_audit.report import Cause, Finding, Operator, Remedy, Timing
+from aqe_audit.report.ratio import Ratio
 from tests.formats import reports
 from tests.plans import chain, entry, group_by, n, report, scan
 
@@ -86,14 +87,16 @@ def test_proofs_say_what_failed_and_give_no_ratio_within_the_noise():
     fell = group_by()
     remedies = (
         Remedy(
-            settings={"a": "1"}, proven=True, timing=Timing(549, 632, False, (500, 700), (520, 690))
+            settings={"a": "1"},
+            proven=True,
+            timing=Timing(549, 632, False, (500, 700), (520, 690), Ratio(0.87, 0.55, 1.37)),
         ),
         Remedy(settings={"b": "1"}, proven=False, note="it changes the result"),
     )
     text = render(
         judged(replace(fell, findings=(replace(fell.findings[0], remedies=remedies),))), width=200
     )
-    assert "no measurable difference: 549 ms (500–700) → 632 ms (520–690)" in " ".join(text.split())
+    assert "549 ms → 632 ms, between 0.6× and 1.4× as fast" in " ".join(text.split())
     assert "--conf b=1\n  Tried by running: it does not work. It changes the result." in text
     assert "faster" not in text and "slower" not in text
 

@@ -44,8 +44,8 @@ def test_compare_gives_times_only_between_plain_spark_and_an_engine():
         result = judge_comparison(before, after, Policy())
         query, total = result.changes[0].against_spark, result.against_spark
         assert (query.spark_ms, query.engine_ms, query.grew) == (2000, 500, ())
-        assert (query.conclusive, query.same_result) == (False, None)
-        assert (total.spark_ms, total.engine_ms, total.conclusive) == (4000, 1000, False)
+        assert (query.ratio.value, query.conclusive, query.same_result) == (4, True, None)
+        assert (total.spark_ms, total.engine_ms, total.ratio) == (4000, 1000, query.ratio)
     untimed = report(replace(engine.queries[0], duration_ms=None))
     assert judge_comparison(engine, engine, Policy()).against_spark is None
     assert judge_comparison(spark, untimed, Policy()).against_spark is None

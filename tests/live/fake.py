@@ -1,10 +1,13 @@
-"""A session without Spark. It parses by a recording, and notes all that it is asked to run."""
+"""A Session without Spark. It parses by a recording, and notes all that it is asked to run.
+
+It inherits all that needs no worker. test_fake.py holds the rest to the real signatures.
+"""
 
 import dataclasses
 import json
 import re
 from pathlib import Path
-from types import SimpleNamespace
+from types import MappingProxyType
 
 import msgspec
 import pytest
@@ -13,7 +16,16 @@ from msgspec.structs import replace
 from aqe_audit.live.audit import audit_workload
 from aqe_audit.live.options import Options, silent
 from aqe_audit.live.session.query import SparkError
-from aqe_audit.live.worker.protocol import Checksum, Outcome, ParsedNode, Run, SavedCatalog, Stable
+from aqe_audit.live.session.session import Session
+from aqe_audit.live.worker.protocol import (
+    Executed,
+    Leeway,
+    ParsedNode,
+    QueryError,
+    QueryResult,
+    Run,
+    SavedCatalog,
+)
 from aqe_audit.live.workload.files import read_workload
 from tests.live.builds import build
 from tests.plans import cache, capture, chain, n, scan
@@ -39,6 +51,11 @@ def on_plain_spark(settings):
     return capture(plan, plan)
 
 
+def result(rows, **fields):
+    """Results are the same if they have as many rows."""
+    return QueryResult(rows, buckets={0: (rows, 0)}, **fields)
+
+
 class FakeComparing:
     """The worker's side of a comparison. It lists no suspects, so only settings are tried."""
 
@@ -48,52 +65,61 @@ class FakeComparing:
     def files_read(self, task):
         return "files"
 
-    def uses_chance_or_clock(self, task):
-        return False
-
     def settings(self, task):
         return {k: v for k, v in {**self._session.settings, **task.settings}.items() if v}
 
-    def stable(self, task):
-        return Stable([], "LIMIT" if "LIMIT" in task.sql else None, [], 0)
+    def leeway(self, task, part):
+        return Leeway(rows_depend_on="LIMIT" if "LIMIT" in task.sql else None)
 
     def suspects(self, task, part):
         return []
 
-    def rows(self, task, *which):
-        return []
 
-    def outcome(self, task, part, check_order):
-        self._session._note(task)
-        settings = self.settings(task)
-        if error := self._session.error(settings):
-            return Outcome(None, error)
-        return Outcome(Checksum(self._session.rows(settings), "digest", []))
+class FakeKept:
+    def changed_input(self, number):
+        return None
+
+    def distinct(self, execution_ids):
+        return execution_ids[:1]
 
 
-class FakeSession:
+class FakeDriver:
+    def __init__(self, session):
+        self.comparing, self.kept = FakeComparing(session), FakeKept()
+
+    def needs_restart(self, settings):
+        return "static" in settings
+
+    def keep(self, task):
+        return -1
+
+
+class FakeSession(Session):
     calls = None
-    temporary_tables = ()
+    listed_settings = MappingProxyType({})
 
     def __init__(self, spark="3.5", settings=None, plans=join_on_a_cache, ran=None):
-        self.build = build(Path("build"))
+        super().__init__(build(Path("build")), ())
         self.scratch, self.log = Path("/scratch"), Path("spark.log")
         self.settings = {"spark.sql.warehouse.dir": "file:/scratch/warehouse", **(settings or {})}
         self.initial_settings = self.settings
         self.ran = [] if ran is None else ran
         """`(request, sql)` for this session and all that were started from it."""
         self.script_run = Run(b"")
-        self.rows = lambda settings: 1
+        self.rows = lambda settings, sql: 1
         self.error = lambda settings: None
-        self.driver = SimpleNamespace(comparing=FakeComparing(self))
         self._spark, self._plans = spark, plans
 
     def __enter__(self):
         self.ran.append(("start", None))
         return self
 
-    def __exit__(self, *error):
+    def __exit__(self, kind, *rest):
         pass
+
+    @property
+    def driver(self):
+        return FakeDriver(self)
 
     def audit(self, sql, setup=None, **options):
         statements, options = workload(sql, setup, **options)
@@ -115,14 +141,9 @@ class FakeSession:
     def take_catalog(self, saved):
         self.ran.append(("catalog", saved.contents))
 
-    def task(self, query):
-        return query
-
     def restart(self):
+        self.is_lost = False
         self.__enter__()
-
-    def stop(self):
-        pass
 
     def parse(self, sql):
         recorded = RECORDED[self._spark]
@@ -154,16 +175,17 @@ class FakeSession:
         self._note(query)
         return self._capture(query)
 
+    def result_of(self, query, part, wanted):
+        self._note(query)
+        settings = {k: v for k, v in {**self.settings, **query.settings}.items() if v}
+        if error := self.error(settings):
+            return Executed(None, QueryError(error), b"plans")
+        return Executed(result(self.rows(settings, query.sql)), None, b"plans")
+
     def plan(self, query):
         self.ran.append(("plan", dict(query.settings)))
-        settings = {**self.settings, **query.settings}
+        settings = {k: v for k, v in {**self.settings, **query.settings}.items() if v}
         return replace(query.blank, final=self._plans(settings).final.initial, settings=settings)
-
-    def accepts(self, remedy):
-        return not remedy.restart
-
-    def with_warnings(self, remedy):
-        return remedy
 
     def caches_read(self, query):
         return []
@@ -172,7 +194,7 @@ class FakeSession:
         return []
 
     def capture_of(self, query, plans):
-        return self._capture(query)
+        return replace(self._capture(query), outcome="finished", note=None)
 
     def milliseconds(self, query):
         self._note(query)
@@ -187,9 +209,6 @@ class FakeSession:
     def empty_caches(self):
         self.ran.append(("empty", None))
 
-    def needs_restart(self, settings):
-        return "static" in settings
-
     def why_engine_is_off(self, capture):
         return None
 
@@ -197,7 +216,7 @@ class FakeSession:
         self.ran.append(("query beneath" if query.beneath else "statement", query.sql))
 
     def _capture(self, query):
-        settings = {**self.settings, **query.settings}
+        settings = {k: v for k, v in {**self.settings, **query.settings}.items() if v}
         ran = replace(query.blank, final=self._plans(settings).final, settings=settings)
         error = self.error(settings)
         return replace(ran, outcome="failed", note=error) if error else ran

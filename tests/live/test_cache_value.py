@@ -1,16 +1,19 @@
 """What a cache is worth, on a session whose times are made up."""
 
-from pathlib import Path
-
 import pytest
 from msgspec.structs import replace
 
 from aqe_audit.analysis import Collector
-from aqe_audit.live.experiments.cache_value import CacheTimes
-from aqe_audit.live.session.query import Query, SparkError
+from aqe_audit.live.experiments.cache_value import CacheValues
+from aqe_audit.live.experiments.measure import measure
+from aqe_audit.live.experiments.variants import AS_RUN, Sessions
+from aqe_audit.live.options import silent
+from aqe_audit.live.session.query import Query
+from aqe_audit.live.workload.history import Audited
 from aqe_audit.plan import Capture
 from aqe_audit.report import Report
-from tests.live.builds import build
+from aqe_audit.report.against_spark import WorkloadAgainstSpark
+from tests.live.fake import FakeSession
 from tests.plans import capture, chain, n, scan
 
 INSIDE = {
@@ -32,11 +35,8 @@ def reading(*names):
     return capture(plan, plan)
 
 
-class Session:
+class Session(FakeSession):
     """A query's SQL lists the caches that it reads."""
-
-    def __init__(self):
-        self.build, self.settings, self.runs = build(Path("build")), {}, []
 
     def caches_read(self, query):
         return [
@@ -49,24 +49,24 @@ class Session:
     def time_fill(self, query, key):
         return FILL_MS[KEYS[key]]
 
-    def fill_caches(self, query):
-        pass
-
     def milliseconds(self, query):
-        self.runs.append(query)
         left_out = sum(SAVES_MS[KEYS[key]] for key in query.without_caches)
         return CACHED_MS + left_out - 200 * bool(query.settings)
 
 
 def valued(*queries, untimed=(), session=None, count=1):
-    times, collector = CacheTimes(session or Session()), Collector("comet")
-    for number, sql in enumerate(queries):
+    sessions, collector = Sessions(session or Session(), [], silent), Collector("comet")
+    values = CacheValues(sessions)
+    for sql in queries:
         entry = replace(collector.add(reading(*sql.split())), count=count)
-        times.add(entry, Query(sql, Capture(name="q", source="")), [CACHED_MS + number % 2] * 2)
+        audited = Audited(entry, Query(sql, Capture(name="q", source="")), 0, {})
+        values.add(measure(sessions, audited, [AS_RUN, *values.variants(audited)], lambda *_: True))
     for sql in untimed:
         collector.add(reading(*sql.split()))
-    report = times.with_values(Report(queries=collector.entries()))
-    return {e.name.removeprefix("cache:"): e for e in report.queries if e.kind == "cache"}, times
+    report = Report(queries=collector.entries(), against_spark=WorkloadAgainstSpark())
+    report = values.with_values(report)
+    caches = {e.name.removeprefix("cache:"): e for e in report.queries if e.kind == "cache"}
+    return caches, report.against_spark.caches
 
 
 def rules(entry):
@@ -97,25 +97,18 @@ def test_a_cache_with_a_reader_that_was_not_timed_is_never_called_not_worth_it()
     assert "not timed" in entry.cache_value.note
 
 
-def test_the_choices_add_up_the_workload_and_nothing_is_timed_twice():
-    session = Session()
-    _, times = valued("orders", "orders", "orders", session=session)
-    assert [(c.name, c.fill_ms, c.queries_ms, c.conclusive) for c in times.choices()] == [
-        ("Spark's format", 3000, 1501, None),
-        ("Spark's format, converted", 3000, 900, False),
+def test_the_time_to_fill_that_two_choices_share_is_no_noise():
+    _, choices = valued("orders", "orders", "orders")
+    assert [(c.name, c.fill_ms, c.queries_ms, c.conclusive) for c in choices] == [
+        ("Spark's format", 3000, 1500, None),
+        ("Spark's format, converted", 3000, 900, True),
         ("no cache", 0, 1200, True),
     ]
-    # The third query repeats the first. Each of two others runs three times in two ways.
-    assert len(session.runs) == 2 * 3 * 2
 
 
-def test_a_format_that_fails_is_left_out_with_the_reason():
-    class Failing(Session):
-        def milliseconds(self, query):
-            if query.settings:
-                raise SparkError("boom")
-            return super().milliseconds(query)
-
-    _, times = valued("orders", session=Failing())
-    assert [choice.name for choice in times.choices()] == ["Spark's format", "no cache"]
-    assert times.notes == ["The caches were not timed in Spark's format, converted: boom."]
+def test_a_format_that_gives_other_rows_gets_no_time():
+    session = Session()
+    session.rows = lambda settings, sql: len(settings)
+    converted = valued("orders", session=session)[1][1]
+    assert (converted.same_result, converted.queries_ms, converted.ratio) == (False, None, None)
+    assert converted.note.endswith("gives another result")

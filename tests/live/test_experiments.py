@@ -1,61 +1,43 @@
-import random
-
 import pytest
 from msgspec.structs import replace
 
-from aqe_audit.live.experiments import timing
-from aqe_audit.live.experiments.prove import Proof
-from aqe_audit.live.experiments.recommend import shortlist
+from aqe_audit.formats import conf
 from aqe_audit.live.experiments.stress import run_stressed
-from aqe_audit.live.experiments.trial import Trial, key_of, verdict, worst_run
 from aqe_audit.live.session.query import Query
-from aqe_audit.live.worker.protocol import Checksum, Outcome
-from aqe_audit.live.workload.history import Audited
+from aqe_audit.live.worker.protocol import Executed
 from aqe_audit.plan import Capture
-from aqe_audit.report import Remedy
-from tests.live.fake import STAGE_REMEDY, FakeSession
-from tests.plans import cache, chain, entry, group_by, n, scan
+from tests.live.fake import STAGE_REMEDY, FakeSession, result
+from tests.live.test_planning import ADD, ADD_IS_OFF, JSON, json_then
+from tests.live.test_planning import FakeSession as OnNewComet
+from tests.plans import capture, entry, n, scan
 
-FELL, NATIVE = group_by(), group_by("native")
-HALF = entry(*[chain("CometHashAggregate", "CometColumnarExchange", "HashAggregate", cache())] * 2)
-
-
-@pytest.mark.parametrize(
-    ("trial", "proven", "note"),
-    [
-        (Trial(NATIVE, True), True, None),
-        (Trial(NATIVE, False), False, "it changes the result"),
-        (Trial(NATIVE, None, "not repeatable"), None, "it ends the finding, but not repeatable"),
-        (Trial(FELL), False, "the operators stay on Spark"),
-        (Trial(group_by("never")), False, "it causes never-native-cache"),
-        (Trial(group_by(outcome="failed", note="boom")), False, "the query fails: boom"),
-    ],
-)
-def test_a_remedy_is_proven_only_if_all_is_well(trial, proven, note):
-    judged = verdict(Remedy(), FELL.findings[0], FELL, trial)
-    assert (judged.proven, judged.note) == (proven, note)
+AQE_OFF = {"spark.sql.adaptive.enabled": "false"}
 
 
-def test_half_a_fix_is_no_proof():
-    never = group_by("never")
-    judged = verdict(Remedy(), never.findings[0], never, Trial(HALF, True))
-    assert (judged.proven, judged.note) == (False, "1 of its 2 operators stay on Spark")
+def two_joins(top):
+    lower = n("CometSortMergeJoin", scan("a", "a#1"), scan("b", "b#2"))
+    return n(top, lower, scan("c", "c#3"))
 
 
 def joins(top, **fields):
-    def plan(name):
-        lower = n("CometSortMergeJoin", scan("a", "a#1"), scan("b", "b#2"))
-        return n(name, lower, scan("c", "c#3"))
-
-    return entry(plan("CometSortMergeJoin"), plan(top), **fields)
+    return entry(two_joins("CometSortMergeJoin"), two_joins(top), **fields)
 
 
-def test_a_remedy_must_hold_in_every_run_where_plans_vary():
-    fell, native = joins("BroadcastHashJoin"), joins("CometSortMergeJoin")
-    runs = iter(map(Trial, (native, native, native, fell)))
-    assert worst_run(fell, runs.__next__).entry is fell
-    assert worst_run(fell, lambda: Trial(native)).entry is native
-    assert worst_run(FELL, iter([Trial(NATIVE)]).__next__).entry is NATIVE
+@pytest.mark.parametrize(("good_runs", "proven"), [(3, False), (99, True)])
+def test_a_remedy_must_hold_in_every_run_where_plans_vary(good_runs, proven):
+    runs = []
+
+    class Session(FakeSession):
+        def result_of(self, query, part, wanted):
+            runs.extend([query] if query.settings == AQE_OFF else [])
+            return super().result_of(query, part, wanted)
+
+    def plans(settings):
+        holds = AQE_OFF.items() <= settings.items() and len(runs) <= good_runs
+        final = two_joins("CometSortMergeJoin" if holds else "BroadcastHashJoin")
+        return capture(two_joins("CometSortMergeJoin"), final)
+
+    assert outcomes(Session(plans=plans).audit("SELECT 1", prove=True))[-1] == (AQE_OFF, proven)
 
 
 def test_an_engines_default_is_only_advised_to_one_who_changed_it():
@@ -65,45 +47,6 @@ def test_an_engines_default_is_only_advised_to_one_who_changed_it():
 
     key = "spark.comet.exec.broadcastHashJoin.enabled"
     assert (advised({}), advised({key: "false"})) == ([], [key])
-
-
-def options(*fixes):
-    """Each argument lists the remedies that fix one query; `z` is the last resort."""
-    remedies = [Remedy(settings={name: "1"}, last_resort=name == "z") for name in "abcz"]
-    finding = replace(FELL.findings[0], remedies=tuple(remedies))
-    audited = Audited(replace(FELL, findings=(finding,), blockers=()), None, 0, {})
-    trials = [{key_of({name: "1"}): Trial(NATIVE, True) for name in fix} for fix in fixes]
-    found = shortlist(
-        [Proof(audited, None, audited.entry, "not run", trials=each) for each in trials]
-    )
-    return ["".join(key for remedy in option for key in remedy.settings) for option in found]
-
-
-def test_the_fewest_settings_come_first_and_a_last_resort_last():
-    assert options("ab", "b", "bc")[0] == "b"
-    assert options("az", "bz")[:2] == ["ab", "z"]
-    assert options("az", "z")[0] == "z"
-    assert options("", "") == []
-
-
-def test_noise_is_not_a_gain():
-    rng = random.Random(1)
-
-    def samples():
-        return [rng.lognormvariate(6, 0.3) for _ in range(8)]
-
-    assert sum(timing.summarise(samples(), samples()).conclusive for _ in range(2000)) <= 15
-    assert not timing.summarise([100.0] * 12, [98.0] * 12).conclusive
-
-
-def test_floats_agree_within_a_tolerance_and_nothing_else_does():
-    def checksum(total=10.0, rows=3, digest="1"):
-        return Checksum(rows, digest, [(total, 1.0)])
-
-    assert checksum().matches(checksum(10.000000001))
-    assert not any(
-        map(checksum().matches, (checksum(10.01), checksum(rows=4), checksum(digest="2")))
-    )
 
 
 def outcomes(report):
@@ -116,39 +59,79 @@ def test_prove_tries_each_remedy_and_recommends_the_one_that_works():
         (STAGE_REMEDY, True),
         ({"spark.sql.adaptive.enabled": "false"}, False),
     ]
-    measured = report.queries[0].findings[0].remedies[1].timing
+    (measured,) = (r.timing for r in report.queries[0].findings[0].remedies if r.timing)
     assert (measured.before_ms, measured.after_ms, measured.conclusive) == (300, 100, True)
     assert (report.recommendation.settings, report.recommendation.spark_after) == (STAGE_REMEDY, 0)
 
 
-def test_a_remedy_that_changes_the_result_is_not_recommended():
-    session = FakeSession()
-    session.rows = len
-    report = session.audit("SELECT 1", prove=True)
-    assert (outcomes(report)[0], report.recommendation) == ((STAGE_REMEDY, False), None)
-
-
 def test_a_remedy_that_changes_one_result_is_proven_for_no_query():
-    def outcome(task, part, check_order):
-        return Outcome(Checksum(1 + bool(task.settings and task.sql == "TABLE t"), "digest"))
-
     session = FakeSession()
-    session.driver.comparing.outcome = outcome
+    session.rows = lambda settings, sql: 1 + (sql == "TABLE t" and len(settings) > 1)
     report = session.audit("SELECT 1; TABLE t", prove=True)
-    remedy = report.queries[0].findings[0].remedies[1]
-    assert (remedy.proven, remedy.note) == (False, "it changes the result of w.2")
+    (remedy,) = (r for r in report.queries[0].findings[0].remedies if r.settings == STAGE_REMEDY)
+    assert (remedy.proven, remedy.note) == (False, "with it, w.2 gives another result")
+    assert report.recommendation is None
     assert not any(r.proven for blocker in report.blockers for r in blocker.remedies)
 
 
 def test_a_remedy_that_breaks_the_order_of_the_rows_is_not_proven():
-    def outcome(task, part, check_order):
-        misordered = ("2", "1") if check_order and task.settings else ()
-        return Outcome(Checksum(2, "digest"), None, misordered)
+    class Session(FakeSession):
+        def result_of(self, query, part, wanted):
+            return Executed(result(2, misordered=("2", "1") if query.settings else ()))
 
+    assert outcomes(Session().audit("SELECT 1", prove=True))[0] == (STAGE_REMEDY, False)
+
+
+def test_a_remedy_is_not_proven_by_a_result_that_is_not_settled():
     session = FakeSession()
-    session.driver.comparing.outcome = outcome
-    remedy = session.audit("SELECT 1", prove=True).queries[0].findings[0].remedies[1]
-    assert (remedy.proven, remedy.note) == (False, "it changes the result")
+    session.rows = lambda settings, sql: len(settings)
+    report = session.audit("SELECT * FROM t LIMIT 1", prove=True)
+    assert (outcomes(report)[0], report.recommendation) == ((STAGE_REMEDY, None), None)
+
+
+def test_a_setting_that_harms_a_query_without_that_blocker_is_left_out_with_the_reason():
+    session = OnNewComet(plans=json_then(ADD, ADD_IS_OFF))
+    session.rows = lambda settings, sql: 1 + (sql == "TABLE t" and ADD in settings)
+    report = session.audit("SELECT 1; TABLE t", against_spark=True)
+    assert (report.recommendation.settings, report.recommendation.results_compared) == (
+        {JSON: "true"},
+        True,
+    )
+    assert report.notes[0].startswith(
+        f"Not recommended: {ADD}=true. With it, w.2 gives another result than on plain Spark"
+    )
+
+
+def test_the_count_is_that_of_the_whole_set_on_every_query():
+    class Session(OnNewComet):
+        def plan(self, query):
+            self._plans = plans_of[query.sql]
+            return super().plan(query)
+
+        def capture(self, query):
+            self._plans = plans_of[query.sql]
+            return super().capture(query)
+
+    def harmed_by_json(settings):
+        plan = n("Project [k#1]" if JSON in settings else "CometProject", scan("t", "k#1"))
+        return capture(plan, plan)
+
+    plans_of = {"SELECT 1": json_then(ADD, ADD_IS_OFF), "TABLE t": harmed_by_json}
+    advised = Session().audit("SELECT 1; TABLE t").recommendation
+    assert (advised.spark_before, advised.spark_after) == (3, 2)
+
+
+@pytest.mark.parametrize(
+    ("against_spark", "line"), [(False, f"# {JSON}=true"), (True, f"{JSON}=true")]
+)
+def test_the_settings_file_sets_only_what_was_compared(against_spark, line):
+    session = OnNewComet(plans=json_then(ADD, ADD_IS_OFF))
+    report = session.audit("SELECT 1", against_spark=against_spark)
+    text = conf.render(replace(report, launch_settings={"spark.plugins": "Comet"}))
+    assert (line in text.splitlines(), "To check them, run: aqe-audit" in text) == (
+        True,
+        not against_spark,
+    )
 
 
 def test_a_remedy_that_is_slower_is_not_recommended_and_none_is_timed_again_under_stress():
@@ -161,24 +144,26 @@ def test_a_remedy_that_is_slower_is_not_recommended_and_none_is_timed_again_unde
 
     assert Session().audit("SELECT 1", time=True).recommendation is None
     Session().audit("SELECT 1", time=True, stress=True)
-    assert timed == [None] * 8
+    assert timed == [None] * 10
 
 
 def test_a_new_session_replays_set_up_as_far_as_each_query():
-    session = FakeSession()
+    session, second = FakeSession(), FakeSession()
+    session.another = lambda settings: second
     sql = "CACHE TABLE t; SELECT 1; SHOW TABLES; SET a = b; TABLE t; CLEAR CACHE"
     session.audit(sql, tries=({"static": "1"},))
-    second = session.ran[session.ran.index(("start", None), 1) + 1 :]
-    ran = [sql for _, sql in second[: second.index(("start", None))] if sql]
-    assert ran == ["CACHE TABLE t", "SELECT 1", "SET a = b", "TABLE t"]
+    assert second.ran == [("start", None)] + [
+        ("statement", each) for each in ("CACHE TABLE t", "SELECT 1", "SET a = b", "TABLE t")
+    ]
 
 
-def test_after_a_write_a_recommendation_is_checked_in_the_same_session():
+def test_a_recommendation_is_not_confirmed_on_a_query_whose_input_was_changed(monkeypatch):
+    monkeypatch.setattr(FakeSession, "changed_input", lambda _, query: query.sql == "SELECT 1")
     session = FakeSession()
     report = session.audit("SELECT 1; INSERT INTO t SELECT 1; TABLE t; SET a = b", prove=True)
     assert session.ran.count(("start", None)) == 1
-    assert (report.recommendation.spark_before, report.recommendation.spark_after) == (2, 0)
-    assert "Not checked on 1 query" in report.recommendation.note
+    assert report.recommendation.results_compared is False
+    assert "the result of w could not be confirmed" in report.recommendation.note
 
 
 def test_a_write_meets_filled_caches_and_only_its_query_empty_ones():
@@ -198,3 +183,18 @@ def test_stress_keeps_off_what_the_session_has_turned_off():
     query = Query("SELECT 1", Capture(name="q", source="w.sql:1"))
     seen = {each.blank.stress: each.settings.get(key) for each, _ in run_stressed(session, query)}
     assert seen == {"sort-merge": None, "skew-split": "false", "join-switch": None}
+
+
+def test_a_setting_that_turns_encryption_off_is_never_recommended():
+    shuffle = {"spark.comet.exec.shuffle.enabled": "true"}
+
+    def plans(settings):
+        name = "CometProject" if shuffle.items() <= settings.items() else "Project [k#1]"
+        return capture(*[n(name, scan("t", "k#1"))] * 2)
+
+    def advised(settings):
+        session = OnNewComet(plans=plans, settings=settings)
+        return session.audit("SELECT 1", prove=True, tries=(shuffle,)).recommendation
+
+    assert advised({}).settings == shuffle
+    assert advised({"spark.io.encryption.enabled": "true"}) is None

@@ -8,7 +8,6 @@ from aqe_audit.gate.judge import judge
 from aqe_audit.gate.policy import Policy
 from aqe_audit.live.session.process import WorkerLostError
 from aqe_audit.live.session.query import SparkError
-from aqe_audit.live.session.results import Side
 from aqe_audit.live.workload.statements import Kind
 from tests.live.fake import FakeSession
 from tests.live.test_writes import EXAMPLES
@@ -78,9 +77,11 @@ def test_a_write_that_fails_is_not_run_again():
     assert session.ran.count(("statement", insert)) == 1
 
 
-def test_a_query_that_fails_on_both_sides_is_not_the_engines_fault(monkeypatch):
-    monkeypatch.setattr(FakeSession, "without_engine", lambda session: session.another({}))
-    report = failing("[DIVIDE_BY_ZERO]").audit("SELECT 1", against_spark=True)
+def test_a_query_that_fails_on_both_sides_is_not_the_engines_fault():
+    session = failing("[DIVIDE_BY_ZERO]")
+    plain = session.without_engine()
+    plain.error, session.without_engine = session.error, lambda: plain
+    report = session.audit("SELECT 1", against_spark=True)
     assert not any(finding.cause for finding in report.queries[0].findings)
     assert "it fails on plain Spark too" in report.problems[0].message
 
@@ -91,20 +92,24 @@ def test_a_difference_outlasts_a_timing_run_that_times_out(monkeypatch):
 
     monkeypatch.setattr(FakeSession, "milliseconds", milliseconds)
     session = FakeSession()
-    session.rows = lambda settings: 2
-    report = judge(session.audit("SELECT 1", against_spark=True), Policy())
+    session.rows = lambda settings, sql: 2
+    report = judge(session.audit("SELECT 1", against_spark=True, time=True), Policy())
     assert (only_fault(report).difference, report.gate.exit_code) == ("row count", 1)
 
 
-@pytest.mark.parametrize(("owner", "request_"), [(Side, "run"), (FakeSession, "capture")])
-def test_a_crash_of_the_engine_is_a_finding(monkeypatch, owner, request_):
-    original = getattr(owner, request_)
+@pytest.mark.parametrize("request_", ["result_of", "capture"])
+def test_a_crash_of_the_engine_costs_only_that_query(monkeypatch, request_):
+    original = getattr(FakeSession, request_)
 
-    def crashing(self, *arguments, **keywords):
-        if getattr(self, "session", self).build.jar is not None:
+    def crashing(self, query, *rest):
+        if self.is_lost or (self.build.jar is not None and query.sql == "SELECT 1"):
+            self.is_lost = True
             raise WorkerLostError("The Spark worker died.")
-        return original(self, *arguments, **keywords)
+        return original(self, query, *rest)
 
-    monkeypatch.setattr(owner, request_, crashing)
-    report = judge(FakeSession().audit("SELECT 1", against_spark=True), Policy())
-    assert (only_fault(report).rule, report.gate.exit_code) == ("engine-fails", 2)
+    monkeypatch.setattr(FakeSession, request_, crashing)
+    session, insert = FakeSession(), EXAMPLES[Kind.WRITE]
+    report = judge(session.audit("SELECT 1; TABLE t", insert, against_spark=True), Policy())
+    assert (only_fault(report).rule, report.gate.exit_code > 0) == ("engine-fails", True)
+    assert [entry.against_spark.same_result for entry in report.queries[:2]] == [False, True]
+    assert session.ran.count(("statement", insert)) == 1

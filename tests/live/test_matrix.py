@@ -27,7 +27,7 @@ def test_a_later_target_may_gain_operators_and_not_lose_them():
 
 def test_results_that_differ_fail():
     other = FakeSession()
-    other.rows = lambda settings: 2
+    other.rows = lambda settings, sql: 2
     result = matrix(FakeSession(), FakeSession(), other)
     assert [column.results_agree for column in result.targets] == [{}, {"w": True}, {"w": False}]
     assert result.exit_code == 1
@@ -35,7 +35,7 @@ def test_results_that_differ_fail():
 
 def test_other_rows_under_a_limit_without_an_order_are_no_difference():
     other = FakeSession()
-    other.rows = lambda settings: 2
+    other.rows = lambda settings, sql: 2
     result = matrix(FakeSession(), other, sql="SELECT * FROM t LIMIT 1")
     assert (result.exit_code, result.targets[1].results_agree) == (0, {"w": None})
 

@@ -176,6 +176,7 @@ def test_a_runs_file_holds_what_it_recommends_and_reads_back_the_same():
         spark_before=2,
         spark_after=0,
         gives_up=("two\nlines",),
+        results_compared=True,
     )
     launch = {"spark.driver.extraClassPath": "/my jars/comet.jar:./comet.jar"}
     text = conf.render(report(group_by(), launch_settings=launch, recommendation=advised))

@@ -87,7 +87,7 @@ def test_a_matrix_repeats_only_what_ends_with_its_session(kind, no_write, settin
 
 
 @pytest.mark.parametrize("kind", [kind for kind in Kind if kind is not Kind.QUERY])
-def test_after_a_lost_session_only_what_left_nothing_behind_is_repeated(kind):
+def test_after_a_lost_session_the_rest_runs_and_no_write_is_repeated(kind):
     stuck = iter([True])
 
     def plans(settings):
@@ -97,10 +97,11 @@ def test_after_a_lost_session_only_what_left_nothing_behind_is_repeated(kind):
 
     session = FakeSession("4.1", plans=plans)
     report = session.audit(f"SELECT 1; {LAST}", EXAMPLES[kind])
-    goes_on = is_temporary(kind, {})
-    repeated = goes_on and kind is not Kind.LOOKUP
-    assert session.ran.count(("statement", EXAMPLES[kind])) == 1 + repeated
-    assert (("statement", LAST) in session.ran, bool(report.problems)) == (goes_on, not goes_on)
+    is_repeated = kind in (Kind.SETTING, Kind.SESSION)
+    assert session.ran.count(("statement", EXAMPLES[kind])) == 1 + is_repeated
+    assert (("statement", LAST) in session.ran, report.problems) == (True, ())
+    takes_catalog = "catalog" in (request for request, _ in session.ran)
+    assert takes_catalog is (not is_repeated and kind is not Kind.LOOKUP)
 
 
 def test_what_spark_cannot_parse_never_runs():

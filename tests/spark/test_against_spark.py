@@ -1,11 +1,11 @@
-"""--against-spark with a real second session. Two samples a side: nothing here is about speed."""
+"""--against-spark with a real second session. Nothing here is about speed."""
 
 import json
 from pathlib import Path
 
 import pytest
 
-from aqe_audit.live.experiments import timing
+from aqe_audit.analysis.time import ratios
 from tests.spark import test_comet_0_12
 from tests.spark.program import Program
 
@@ -28,22 +28,29 @@ SET spark.comet.expression.RegExpReplace.allowIncompatible = true;
 SELECT id, regexp_replace(text, '\\d', '#') masked FROM notes;
 DROP TABLE notes;
 """
-JOB = """
+JOB = r"""
 from pyspark.sql import SparkSession
 spark = SparkSession.builder.config("spark.sql.shuffle.partitions", 1).getOrCreate()
 numbers = spark.range(0, 100, 1, 1).where("id > 9").cache()
 numbers.where("id > 89").selectExpr("id", "now() t").write.mode("append").json("out")
+for year, text in ((2024, "room ٧"), (2025, "room 7")):
+    spark.range(0, 3, 1, 1).selectExpr(f"'{text}' text").write.parquet(f"notes_{year}")
+spark.conf.set("spark.comet.regexp.allowIncompatible", True)
+spark.conf.set("spark.comet.expression.RegExpReplace.allowIncompatible", True)
+for year in (2024, 2025):
+    notes = spark.read.schema("text string").parquet(f"notes_{year}")
+    notes.selectExpr(r"regexp_replace(text, '\\d', '#')").collect()
 spark.stop()
 """
 
 
 @pytest.fixture(autouse=True)
 def few_runs(monkeypatch):
-    monkeypatch.setattr(timing, "needs_more_samples", lambda *samples: False)
+    monkeypatch.setattr(ratios, "needs_more_samples", lambda *samples: False)
 
 
 def test_plain_spark_reads_what_the_workload_wrote_and_shows_a_real_difference(spark):
-    report = spark.audit(WORKLOAD, against_spark=True)
+    report = spark.audit(WORKLOAD, against_spark=True, time=True)
     assert (report.problems, report.against_spark.skipped) == ((), {})
     same = {e.name: e.against_spark.same_result for e in report.queries if e.kind == "query"}
     assert same == {"first": True, "second": True, "cached": True, "digits": False}
@@ -59,11 +66,12 @@ def test_plain_spark_reads_what_the_workload_wrote_and_shows_a_real_difference(s
     )
 
 
-def test_a_job_writes_once_and_gets_a_ratio(cli, prepared):
-    Path("job.py").write_text(JOB)
+def test_a_job_writes_once_and_each_round_of_its_loop_is_compared(cli, prepared):
+    Path("job.py").write_text(JOB, "utf-8")
     done = cli("run", "job.py", *Program.OLD, "--against-spark", "--format", "json")
     report = json.loads(done.stdout)
-    assert (done.exit_code, report["against_spark"]["skipped"]) == (0, {})
-    assert [each["against_spark"]["same_result"] for each in report["queries"]] == [None, True]
-    assert "now(); all else is the same" in report["queries"][0]["against_spark"]["note"]
+    assert (done.exit_code, report["against_spark"]["skipped"]) == (1, {})
+    first, *_, loop = (each for each in report["queries"] if each["kind"] == "query")
+    assert (first["against_spark"]["same_result"], first["against_spark"]["ratio"]) == (True, None)
+    assert (loop["count"], loop["against_spark"]["same_result"]) == (2, False)
     assert sum(len(part.read_text().splitlines()) for part in Path("out").glob("*.json")) == 10

@@ -1,11 +1,13 @@
 """Real faults of Comet 0.12. The same session, with the engine off, stands in for plain Spark."""
 
+from dataclasses import replace
+
 import pytest
 
-from aqe_audit.live.experiments.faults import compare_results
-from aqe_audit.live.experiments.narrowing import MOST_RUNS
+from aqe_audit.live.experiments.faults import explained
+from aqe_audit.live.experiments.same_result import compare
 from aqe_audit.live.session.query import Query
-from aqe_audit.live.session.results import Side
+from aqe_audit.live.session.results import Runnable
 from aqe_audit.plan import Capture
 from tests.spark import test_comet_0_12
 
@@ -19,10 +21,11 @@ def finding(spark, tmp_path_factory):
 
     def found(sql, ansi="false"):
         query = Query(sql, Capture(name="q", source="q.sql:1"))
-        engine = Side(session, query).under({"spark.sql.ansi.enabled": ansi})
-        compared = compare_results(engine.under({"spark.comet.enabled": "false"}), engine)
-        assert compared.runs <= MOST_RUNS and compared.finding.remedies[0].proven
-        return compared.finding
+        engine = Runnable(session, query).under({"spark.sql.ansi.enabled": ansi})
+        expected, run = engine.under({"spark.comet.enabled": "false"}).run(), engine.run()
+        finding = explained(expected, replace(run, sameness=compare(expected, run)), engine.under)
+        assert finding.remedies[0].proven
+        return finding
 
     with session:
         session.execute(f"INSERT OVERWRITE DIRECTORY '{path}' USING parquet SELECT * FROM {ROWS}")
@@ -35,7 +38,10 @@ def test_an_error_that_only_spark_raises_is_traced_past_its_neighbours(finding):
     found = finding(sql, ansi="true")
     assert (found.rule, found.difference) == ("result-differs", "Spark raises DIVIDE_BY_ZERO")
     assert (found.cause.subject, found.cause.where) == ("%", ("q.sql:2",))
-    assert found.cause.example == "7.0D % 0.0: Spark raises DIVIDE_BY_ZERO, Comet returns NaN"
+    assert (
+        found.cause.example
+        == "7.0D % 0.0D: Spark raises DIVIDE_BY_ZERO, Comet returns CAST('NaN' AS DOUBLE)"
+    )
     assert found.remedies[0].settings == {"spark.comet.expression.Remainder.enabled": "false"}
 
 

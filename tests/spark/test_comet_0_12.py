@@ -4,7 +4,7 @@ import pytest
 
 from aqe_audit.live.options import Options
 from aqe_audit.live.session.query import Query, SparkError
-from aqe_audit.live.session.results import Side
+from aqe_audit.live.session.results import Runnable
 from aqe_audit.plan import Capture
 from tests.plans import rules
 from tests.spark.cached_join import check_cold_and_warm
@@ -28,12 +28,16 @@ SINK = "DROP TABLE IF EXISTS sink; CREATE TABLE sink (name string, total long) U
 INSERT = "INSERT INTO sink SELECT name, sum(id) FROM t JOIN d ON k = k2 GROUP BY name;\n"
 
 
-def checksum(spark, sql):
-    return Side(spark.session, Query(sql, Capture(name="check", source=""))).run().checksum
+def result_of(spark, sql):
+    return Runnable(spark.session, Query(sql, Capture(name="check", source=""))).run().rows
 
 
 def outcomes(entry):
     return [(r.settings, r.proven) for r in entry.findings[0].remedies if r.settings]
+
+
+def by_settings(entry):
+    return {str(remedy.settings): remedy for remedy in entry.findings[0].remedies}
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -162,7 +166,7 @@ def test_an_insert_runs_at_most_once(spark, no_write, rows):
         "join-switch",
     ]
     assert answer(report.queries[1])["rules"] == ["cache-stage-fallback"]
-    assert checksum(spark, "TABLE sink").rows == rows
+    assert result_of(spark, "TABLE sink").rows == rows
 
 
 @pytest.mark.parametrize("no_write", [False, True])
@@ -179,7 +183,7 @@ def test_no_write_skips_a_multi_table_insert_by_identifier(spark):
     into = "".join(f" INSERT INTO IDENTIFIER('into_{name}') SELECT k" for name in "ab")
     (entry,) = spark.audit(f"{tables} FROM a{into}", no_write=True, stress=True).queries
     assert (entry.verdict, "--no-write cannot audit it" in entry.note) == ("unchecked", True)
-    assert checksum(spark, "TABLE into_a UNION ALL TABLE into_b").rows == 0
+    assert result_of(spark, "TABLE into_a UNION ALL TABLE into_b").rows == 0
 
 
 def test_no_write_keeps_the_tables_of_a_database_with_a_location_in_the_warehouse(spark, tmp_path):
@@ -195,8 +199,8 @@ def test_the_worker_refuses_to_repeat_a_write_whatever_it_is_told(spark):
     spark.session.execute("CREATE TABLE guarded (k long) USING parquet")
     twice = "FROM a INSERT INTO guarded SELECT k INSERT INTO guarded SELECT v"
     with pytest.raises(SparkError, match="a command, not a query"):
-        checksum(spark, twice)
-    assert checksum(spark, "TABLE guarded").rows == 0
+        result_of(spark, twice)
+    assert result_of(spark, "TABLE guarded").rows == 0
 
 
 def test_prove_tells_the_remedy_from_the_obvious_fix_and_checks_the_workload(spark):
@@ -221,30 +225,29 @@ def test_what_changes_the_answer_is_refused_and_a_write_is_proven_by_its_query(s
         "SELECT max(id), uuid() FROM t;",
         tries=(shifted,),
     )
-    write, formatted, random = (entry.findings[0].remedies for entry in report.queries[:3])
-    assert (write[1].settings, write[1].proven) == (REMEDY, True)
-    assert (formatted[-1].proven, formatted[-1].note) == (False, "it changes the result")
-    assert random[1].proven is None and "not deterministic" in random[1].note
-    assert checksum(spark, "TABLE sink").rows == 10
-    assert "The results of 1 query could not be compared" in report.recommendation.note
+    write, formatted, random = (by_settings(entry) for entry in report.queries[:3])
+    assert (write[str(REMEDY)].proven, random[str(REMEDY)].proven) == (True, True)
+    refused = formatted[str(shifted)]
+    assert (refused.proven, refused.note) == (False, "with it, w.2 gives another result")
+    assert result_of(spark, "TABLE sink").rows == 10
+    assert (report.recommendation.settings, report.recommendation.results_compared) == (
+        REMEDY,
+        True,
+    )
 
 
 def test_a_large_value_hides_no_change_of_a_small_one(spark):
     shifted = REMEDY | {"spark.sql.session.timeZone": "Pacific/Kiritimati"}
     value = "IF(k = 0, 1e12D, double(date_format(timestamp_seconds(max(id)), 'HH')))"
     report = spark.audit(f"{CACHES}SELECT k, {value} FROM t GROUP BY k", tries=(shifted,))
-    remedies = report.queries[0].findings[0].remedies
-    assert remedies[1].proven
-    assert (remedies[-1].proven, remedies[-1].note) == (False, "it changes the result")
+    assert outcomes(report.queries[0])[::2] == [(REMEDY, True), (shifted, False)]
 
 
 def test_other_rows_under_a_limit_without_an_order_are_no_changed_result(spark):
     reshuffled = REMEDY | {"spark.sql.shuffle.partitions": "7"}
     sql = f"{CACHES}{GROUP_BY}SELECT k, count(*) FROM t GROUP BY k LIMIT 3"
     report = spark.audit(sql, tries=(reshuffled,))
-    complete, limited = (entry.findings[0].remedies[-1] for entry in report.queries[:2])
-    assert (complete.settings, complete.proven) == (reshuffled, True)
-    assert limited.proven is None and "LIMIT" in limited.note
+    assert [outcomes(entry)[-1] for entry in report.queries[:2]] == [(reshuffled, True)] * 2
 
 
 @pytest.mark.parametrize(
@@ -260,8 +263,9 @@ def test_other_rows_under_a_limit_without_an_order_are_no_changed_result(spark):
         ("(timestamp'2020-01-01 00:00:00.000001')", "(timestamp'2020-01-01 00:00:00')", False),
     ],
 )
-def test_checksums_agree_only_on_the_same_rows(spark, first, second, same):
-    assert checksum(spark, f"VALUES {first}").matches(checksum(spark, f"VALUES {second}")) is same
+def test_hashes_agree_only_on_the_same_rows(spark, first, second, same):
+    one, other = (result_of(spark, f"VALUES {rows}") for rows in (first, second))
+    assert (one.buckets == other.buckets) is same
 
 
 def test_a_cached_join_cold_and_warm(spark):

@@ -1,123 +1,151 @@
 """Results are compared in real Spark. One session plays both sides, each with its own literals."""
 
+import random
+
 import pytest
 
-from aqe_audit.live.experiments.faults import compare_results
+from aqe_audit.live.experiments.differing_rows import differing_rows
+from aqe_audit.live.experiments.same_result import compare
 from aqe_audit.live.session.query import Query
-from aqe_audit.live.session.results import Side
+from aqe_audit.live.session.results import Runnable
 from aqe_audit.plan import Capture
-from tests.spark import test_comet_0_12
+from scripts.benchmark import changed_results
+from tests.spark import test_comet_1_2_stock
 
-OPTIONS = test_comet_0_12.OPTIONS
-T = "(SELECT id, id % 7 k, id / 3 x FROM range(20))"
+OPTIONS = test_comet_1_2_stock.OPTIONS
+T = "(SELECT id, id % 7 k, id / 3 x FROM range(0, 200, 1, 2))"
+# The same rows come in another order, so that sums and ties turn out otherwise.
+REVERSED = "(SELECT 199 - id id, (199 - id) % 7 k, (199 - id) / 3 x FROM range(0, 200, 1, 1))"
 
 
-def side(spark, sql):
-    return Side(spark.session, Query(sql, Capture(name="check", source="")))
+@pytest.fixture(scope="module")
+def compared(spark):
+    def sameness(expected, found):
+        blank, settings = Capture(name="check", source=""), {"spark.sql.geospatial.enabled": "true"}
+        first = Query(expected, blank, settings=settings)
+        second = Query(found, blank, settings=settings, clock_us=first.clock_us)
+        return compare(*(Runnable(spark.session, query).run() for query in (first, second)))
+
+    with spark.session:
+        yield sameness
 
 
-def compare(spark, expected, found):
-    return compare_results(side(spark, expected), side(spark, found))
+@pytest.mark.parametrize("seed", range(len(changed_results.VALUES)))
+def test_one_changed_value_of_any_type_differs_and_another_order_does_not(compared, seed):
+    case = changed_results.case(random.Random(seed), seed, rows=3000 if seed % 5 == 0 else 40)
+    assert compared(case.original, case.changed).same is False, case.changed
+    assert compared(case.original, case.reordered).same is True, case.reordered
 
 
 @pytest.mark.parametrize(
-    ("sql", "columns", "depends_on"),
+    "columns",
     [
-        ("SELECT k, sum(x) s, count(*) n FROM {} GROUP BY k ORDER BY s", "k s n", None),
-        ("SELECT id, rank() OVER (ORDER BY k) r FROM {}", "id r", None),
-        ("SELECT id, rand() r, uuid() u FROM {}", "id", "rand()"),
-        ("SELECT id, year(current_date) y, now() n FROM {}", "id", "current_date()"),
-        ("SELECT k, first(id), collect_list(x), max(x) m FROM {} GROUP BY k", "k m", "first()"),
-        ("SELECT k, round(sum(x), 2) FROM {} GROUP BY k", "k", "floating-point sum"),
-        ("SELECT k, sum(x) s FROM {} GROUP BY k HAVING s > 3", "k s", "floating-point sum"),
-        ("SELECT id, k FROM {} ORDER BY k LIMIT 4", "k | id k", "LIMIT"),
-        ("SELECT id, k FROM {} ORDER BY k LIMIT 3", "id k", None),
-        ("SELECT k FROM {} ORDER BY k LIMIT 4", "k", None),
-        ("SELECT id FROM {} ORDER BY k LIMIT 3 OFFSET 1", "id", "Offset"),
-        ("SELECT id FROM {} LIMIT 20", "id", None),
-        ("SELECT id, lag(k) OVER (PARTITION BY k ORDER BY x) l FROM {}", "id l", None),
-        ("SELECT k, sort_array(collect_set(id)) a FROM {} GROUP BY k", "k a", None),
-        ("SELECT id FROM {} LIMIT 3", "", "LIMIT"),
-        ("SELECT id, sum(id) OVER (ORDER BY k ROWS 1 PRECEDING) FROM {}", "id", "tied rows"),
-        (
-            "WITH n AS (SELECT id, row_number() OVER (ORDER BY k) r FROM {}) "
-            "SELECT id + 1 FROM n WHERE r = 1",
-            "id",
-            "row_number()",
-        ),
-        ("SELECT id, 1.0D r FROM {} UNION ALL SELECT 1, rand()", "id", "rand()"),
-        ("SELECT id FROM {0} WHERE k IN (SELECT k FROM {0} LIMIT 1)", "id k x", "LIMIT"),
-        ("SELECT DISTINCT k, shuffle(array(1, 2)) FROM {}", "k", "shuffle()"),
-        ("SELECT count(*) FROM {} TABLESAMPLE (10 PERCENT)", "id k x", "Sample"),
+        "id DIV 2, IF({}, 0D, (100D + id DIV 2) * IF(id % 2 = 0, 1, -1))",
+        "id / 20, IF({}, 199 - id, id) / 10",
+        "id, 1767225600D + id + IF({} AND id = 7, 3600, 0)",
+        "id, IF({} AND id = 7, 1.000000002D, 1D)",
+        "id, rand(), nullif(id, IF({}, 1, -1))",
+        "id, datediff(current_date, DATE'2020-01-01') + IF({}, 365, 0)",
+        "struct(id, IF({}, 0, id) AS id)",
+        "IF({}, parse_json('\"2020-01-01\"'), CAST(DATE'2020-01-01' AS variant))",
+        "k, round(sum(x * IF({}, 10, 1)), 2) FROM T GROUP BY k",
+        "k, sum(x * 1e7), max(x / 2e4 * IF({}, 2, 1)) FROM T GROUP BY k",
+        "k, sum(IF(k = 0, (id % 2 - 0.5D) * 1e15, x + IF({}, 0.01D, 0))) FROM T GROUP BY k",
+        "k, collect_list(id + IF({}, 5000, 0)) FROM T GROUP BY k",
+        "k, collect_list(IF({}, array(id, k), array(k, id))) FROM T GROUP BY k",
+        "k, first(id), max(id) + IF({}, 1, 0) FROM T GROUP BY k",
+        "k FROM T GROUP BY k HAVING sum(x) > IF({}, 1e12, 0D)",
+        "id + IF({}, 5000, 0) FROM T LIMIT 150",
+        "id, k FROM T ORDER BY IF({}, -k, k) LIMIT 4",
+        "* FROM (SELECT id + IF({}, 1, 0) FROM T) TABLESAMPLE (50 PERCENT)",
     ],
 )
-def test_what_is_not_deterministic_is_left_out(spark, sql, columns, depends_on):
-    whole = side(spark, sql.format(T))
-    stable = whole.stable()
-    parts = (whole.only(part).run().checksum.columns for part in stable.parts)
-    assert " | ".join(" ".join(column.name for column in part) for part in parts) == columns
-    assert depends_on in stable.left_out if depends_on else stable.left_out is None
-
-
-def test_a_random_column_is_no_alarm_and_hides_no_other(spark):
-    sql = "SELECT id, rand() r, {} v FROM range(3)"
-    unknown = compare(spark, sql.format("id"), sql.format("id"))
-    assert (unknown.same, unknown.note) == (
-        None,
-        "column r depends on rand(); all else is the same",
-    )
-    differs = compare(spark, sql.format("nullif(id, 9)"), sql.format("nullif(id, 1)"))
-    assert "both return 3 rows, with different values in v." in differs.finding.message
-    assert differs.finding.rows == (
-        "Only on plain Spark:  id=1, v=1",
-        "Only with the engine: id=1, v=NULL",
-    )
+def test_a_wrong_value_is_not_excused(compared, columns):
+    sql = f"SELECT {columns if 'FROM T' in columns else f'{columns} FROM T'}"
+    sql = sql.replace("FROM T", f"FROM {T}")
+    assert compared(sql.format("false"), sql.format("true")).same is False
 
 
 @pytest.mark.parametrize(
-    ("value", "same"), [("1", True), ("current_date", None), ("rand(1)", None)]
+    ("sql", "left_out"),
+    [
+        (
+            "SELECT id, rand() r, uuid() u, now(), current_date, localtimestamp() FROM {}",
+            ("r", "u"),
+        ),
+        ("SELECT k, named_struct('s', sum(x - 33.1D)), array(avg(x)) FROM {} GROUP BY k", ()),
+        ("SELECT sum(x / 7 - 199 / 42), round(sum(x / 7 - 199 / 42) + 0.005D, 2) FROM {}", ()),
+        ("SELECT k, stddev(1e9 + x / 1e4), corr(1e9 + x / 1e4, id) FROM {} GROUP BY k", ()),
+        ("SELECT k, struct(collect_list(x)), size(collect_set(id)) FROM {} GROUP BY k", ()),
+        ("SELECT IF(id < 99, 'a', 'A') COLLATE UTF8_LCASE, count(*) FROM {} GROUP BY 1", ()),
+        ("SELECT id, k FROM {} ORDER BY k LIMIT 4 OFFSET 1", ()),
+        ("SELECT id, rand() r FROM {} LIMIT 3", ("r",)),
+        ("SELECT id, lag(k) OVER (PARTITION BY k ORDER BY x) FROM {}", ()),
+    ],
 )
-def test_only_a_deterministic_query_has_the_same_result(spark, value, same):
-    assert compare(spark, f"SELECT {value}", f"SELECT {value}").same is same
+def test_what_the_query_leaves_open_is_the_same(compared, sql, left_out):
+    sameness = compared(sql.format(T), sql.format(REVERSED))
+    assert (sameness.same, sameness.note, sameness.left_out) == (True, None, left_out)
 
 
-def test_one_row_is_found_among_many_and_secrets_are_hidden(spark):
+@pytest.mark.parametrize(
+    ("sql", "why"),
+    [
+        ("SELECT k, first(id) f FROM {} GROUP BY k", "only in f, which can vary with first()"),
+        ("SELECT k, array_join(collect_list(string(id)), '') FROM {} GROUP BY k", "collect_list()"),
+        ("SELECT id, row_number() OVER (ORDER BY k) FROM {}", "row_number()"),
+        ("SELECT id, sum(id) OVER (ORDER BY k ROWS 1 PRECEDING) FROM {}", "tied rows"),
+        ("SELECT sum(id) FROM (SELECT id FROM {} LIMIT 3)", "the rows that reach LIMIT"),
+        ("SELECT id FROM {} WHERE rand() < 0.5", "rand()"),
+    ],
+)
+def test_a_difference_that_may_be_allowed_is_not_settled(compared, sql, why):
+    sameness = compared(sql.format(T), sql.format(REVERSED))
+    assert (sameness.same, why in sameness.note) == (None, True), sameness.note
+
+
+def test_a_last_digit_of_a_function_is_no_alarm_even_as_text(compared):
+    sql = "SELECT id, string(exp(id) * {}) FROM range(3)"
+    sameness = compared(sql.format("1D"), sql.format("1.0000000000000002D"))
+    assert (sameness.same, "last digits" in sameness.note) == (None, True)
+
+
+def test_many_rows_that_differ_within_the_tolerance_are_paired(compared):
+    sql = "SELECT 1767225600D * {} + id FROM range(8000)"
+    assert compared(sql.format("1"), sql.format("1.0000000004D")).same is True
+
+
+def test_a_function_that_spark_takes_for_deterministic_is_left_out_if_it_is_not(compared):
+    sql = "SELECT id + {}, aes_encrypt(string(id), '0123456789abcdef') e FROM range(3)"
+    assert compared(sql.format(0), sql.format(0)).left_out == ("e",)
+    assert compared(sql.format(0), sql.format(1)).same is False
+
+
+def test_an_error_is_told_by_its_class_and_not_by_the_users_data(compared):
+    sql = "SELECT {}(concat('timeout Connection ', id) AS int) FROM range(1)"
+    difference = compared(sql.format("CAST"), sql.format("TRY_CAST")).difference
+    assert (difference.symptom, difference.expected.error.name) == (
+        "Spark raises",
+        "CAST_INVALID_INPUT",
+    )
+
+
+def test_one_row_is_found_among_many_and_secrets_are_hidden(compared):
     sql = "SELECT id, 'hunter22' password, id / 8 + if(id = 12344, {}, 0) x FROM range(30000)"
-    finding = compare(spark, sql.format("0e0"), sql.format("1e4")).finding
-    assert finding.rows == (
-        "Only on plain Spark:  id=12344, password='***', x=1543.0",
-        "Only with the engine: id=12344, password='***', x=11543.0",
-    )
+    assert differing_rows(compared(sql.format("0e0"), sql.format("1e4")).difference) == [
+        "Only on plain Spark:  id=12344, password=***, x=1543.0",
+        "Only with the engine: id=12344, password=***, x=11543.0",
+    ]
 
 
-def test_a_missing_copy_of_a_row_differs(spark):
-    finding = compare(spark, "VALUES ('a'), ('a'), ('b')", "VALUES ('a'), ('b')").finding
-    assert finding.message == "The engine returns 2 rows, and plain Spark 3."
-    assert finding.rows == ("Only on plain Spark:  col1='a' (×2)",)
+def test_a_missing_copy_of_a_row_differs(compared):
+    difference = compared("VALUES ('a'), ('a'), ('a')", "VALUES ('a')").difference
+    assert differing_rows(difference) == ["Only on plain Spark:  col1='a' (×2)"]
 
 
-def test_a_sum_that_cancels_out_is_no_alarm(spark):
-    sql = "SELECT sum(col1) FROM VALUES (1e6), ({}), (-1e6)"
-    assert compare(spark, sql.format("1e-9"), sql.format("-1e-9")).same is None
-
-
-@pytest.mark.parametrize(
-    "sql", ["SELECT sum(col1) FROM VALUES (1e-4), ({}e-4)", "VALUES (1e300), ({}e-300)"]
-)
-def test_a_small_number_counts_as_much_as_a_large_one(spark, sql):
-    assert compare(spark, sql.format(1), sql.format(8)).same is False
-
-
-def test_tied_rows_at_a_limit_are_no_alarm_but_their_keys_count(spark):
-    sql = f"SELECT id, k FROM {T} ORDER BY k{{}} LIMIT 4"
-    assert compare(spark, sql.format(""), sql.format(", id DESC")).same is None
-    assert compare(spark, sql.format(""), sql.format(" DESC")).same is False
-
-
-def test_a_last_digit_is_no_difference_even_as_text(spark):
-    sql = "SELECT {}(exp(id) * {}) FROM range(3)"
-    one, other = (sql.format("{0}", factor) for factor in ("1.0000000001D", "1.0000000002D"))
-    assert compare(spark, one.format("abs"), other.format("abs")).same is True
-    as_text = compare(spark, one.format("string"), other.format("string"))
-    assert (as_text.same, as_text.finding) == (None, None)
-    assert "last digits" in as_text.note
+def test_values_that_print_alike_are_shown_as_bytes(compared):
+    sql = "SELECT array(CAST(X'{}' AS string)) v"
+    assert differing_rows(compared(sql.format("FF"), sql.format("FE")).difference) == [
+        "Only on plain Spark:  v=X'FF'",
+        "Only with the engine: v=X'FE'",
+    ]

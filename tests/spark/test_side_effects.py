@@ -5,7 +5,7 @@ import pytest
 from aqe_audit.live.session.query import Query
 from aqe_audit.plan import Capture
 from tests.spark import test_comet_0_12
-from tests.spark.test_comet_0_12 import checksum
+from tests.spark.test_comet_0_12 import result_of
 
 OPTIONS = test_comet_0_12.OPTIONS
 ONE_ROW = "range(0, 1, 1, 1)"
@@ -77,4 +77,4 @@ def test_no_write_audits_an_insert_under_a_with(spark, table):
     create = "CREATE TABLE IF NOT EXISTS by_name (k long) USING parquet;"
     insert = f"WITH c AS (SELECT k FROM a WHERE v > 1) INSERT INTO {table} SELECT * FROM c"
     (entry,) = spark.audit(create + insert, no_write=True).queries
-    assert (entry.verdict, checksum(spark, "TABLE by_name").rows) == ("native", 0)
+    assert (entry.verdict, result_of(spark, "TABLE by_name").rows) == ("native", 0)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from aqe_audit.analysis.blockers.lines import lines_of
 from aqe_audit.analysis.blockers.ownership import Roots, find_owners
-from aqe_audit.analysis.blockers.remedies import remedies_of
+from aqe_audit.analysis.blockers.remedies import not_in_force, remedies_of
 from aqe_audit.analysis.blockers.root_finder import RootFinder
 from aqe_audit.analysis.blockers.roots import Root, jvm_expressions
 from aqe_audit.analysis.findings.chains import Chain, cache_feeds
@@ -17,7 +17,7 @@ from aqe_audit.analysis.plans.outline import PlanStep
 from aqe_audit.analysis.plans.writes import cache_write, spark_write, written_format
 from aqe_audit.analysis.time.costs import charge, native_and_total, total_of, with_time
 from aqe_audit.analysis.time.times import Times
-from aqe_audit.engines import Engine
+from aqe_audit.engines import Engine, remedies_for
 from aqe_audit.plan import Family
 from aqe_audit.report import Blocker, Remedy, Report
 
@@ -25,6 +25,7 @@ Key = tuple[str, str, bool, str]
 Places = dict[PlanStep, tuple[int, ...]]
 """For a step, the indexes of the blockers that it belongs to."""
 
+_REPLAN = "replan-fallback"
 _LIGHT = (Family.SCAN, Family.FILTER, Family.PROJECT)
 
 
@@ -51,6 +52,7 @@ def find_blockers(
     # Converting a scan's rows only helps the operators above it.
     above = {root for step, roots in owners.items() if step.family != "scan" for root in roots}
     heavy = {root for step, roots in owners.items() if step.family not in _LIGHT for root in roots}
+    replanned = _replanned(facts, engine, observations, owners)
     made = {
         root: Blocker(
             kind=root.kind,
@@ -59,7 +61,10 @@ def find_blockers(
             queries=(facts.name,),
             remedies=tuple(
                 remedy if root in heavy else _beneath_light_operators(remedy, engine)
-                for remedy in remedies_of(root, facts.capture, engine, finder.has_reasons)
+                for remedy in (
+                    *remedies_of(root, facts.capture, engine, finder.has_reasons),
+                    *replanned.get(root, ()),
+                )
                 if root in above or not (remedy.settings and root.case.startswith("scan "))
             ),
             look_for=root.look_for,
@@ -83,6 +88,20 @@ def find_blockers(
     index = {blocker.key: number for number, blocker in enumerate(blockers)}
     places = {step: tuple(sorted(index[key] for key in its)) for step, its in held.items()}
     return blockers, places, with_time(cache, charged[cache.key]) if stored else None
+
+
+def _replanned(
+    facts: Facts,
+    engine: Engine,
+    observations: Sequence[Observation],
+    owners: Mapping[PlanStep, Roots],
+) -> dict[Root, tuple[Remedy, ...]]:
+    """Whatever made an operator fall back as AQE planned again, keeping the first plan ends it."""
+    steps = (step for seen in observations if seen.rule == _REPLAN for step in seen.operators)
+    if not (roots := [root for step in steps for root in owners.get(step, ())]):
+        return {}
+    known = remedies_for(_REPLAN, engine, facts.capture.environment.engine_version)
+    return dict.fromkeys(roots, not_in_force(known, facts.capture.settings, engine))
 
 
 def _beneath_light_operators(remedy: Remedy, engine: Engine) -> Remedy:

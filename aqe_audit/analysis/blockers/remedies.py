@@ -116,6 +116,8 @@ def remedies_of(root: Root, capture: Capture, engine: Engine, has_reasons: bool)
     known = remedies_for(root.case, engine, version, spark.startswith("3."))
     named = (with_faults(each, engine, version) for each in _from_reason(root, engine))
     found = [_with_warning(each, engine) for each in (*named, *known)]
+    if kryo := for_strict_kryo(engine, version, capture.settings or {}):
+        found = [_with_kryo(each, kryo, engine) for each in found]
     if root.kind == "write":
         found = _for_a_write(found, capture.settings or {})
     distinct: dict[object, Remedy] = {}
@@ -150,6 +152,28 @@ def not_in_force(
         for remedy in remedies
         if not (remedy.settings and all(is_set(*each) for each in remedy.settings.items()))
     )
+
+
+def for_strict_kryo(
+    engine: Engine, version: str | None, settings: Mapping[str, str]
+) -> Remedy | None:
+    """What registers the engine's classes, if Kryo would refuse them. It keeps the user's own."""
+    is_strict = settings.get("spark.kryo.registrationRequired", "").strip().lower() == "true"
+    if not (is_strict and settings.get("spark.serializer", "").endswith("KryoSerializer")):
+        return None
+    for remedy in remedies_for("strict Kryo", engine, version):
+        for key, value in remedy.settings.items():
+            if value not in (own := settings.get(key, "")):
+                return replace(remedy, settings={key: f"{own},{value}".lstrip(",")})
+    return None
+
+
+def _with_kryo(remedy: Remedy, kryo: Remedy, engine: Engine) -> Remedy:
+    """The engine keeps Spark's cache format, without a word, if Kryo would refuse its own."""
+    cache_format = engine.launch and engine.launch.cache_format
+    if not (cache_format and cache_format[0] in remedy.settings):
+        return remedy
+    return replace(remedy, settings=remedy.settings | kryo.settings, advice=kryo.advice)
 
 
 def _from_reason(root: Root, engine: Engine) -> Iterator[Remedy]:

@@ -1,6 +1,7 @@
 """Apply the rules, and turn what they saw into the report's findings."""
 
-from aqe_audit.analysis.blockers.remedies import not_in_force
+from msgspec.structs import replace
+
 from aqe_audit.analysis.findings.rules import PLAN_RULES, Observation
 from aqe_audit.analysis.plans.facts import Facts
 from aqe_audit.analysis.plans.outline import STAGES, PlanStep
@@ -8,7 +9,7 @@ from aqe_audit.analysis.plans.relations import cache_label, table_name
 from aqe_audit.engines import remedies_for
 from aqe_audit.engines.reasons import one_line
 from aqe_audit.plan import Family
-from aqe_audit.report import RULES, WRITE, Cause, Finding, Operator, Remedy
+from aqe_audit.report import RULES, WRITE, Cause, Entry, Finding, Operator, Remedy, rule_named
 
 _ORDER = list(RULES)
 
@@ -38,9 +39,9 @@ def _in_a_stage(step: PlanStep) -> bool:
 
 def to_finding(facts: Facts, seen: Observation, complete: bool) -> Finding:
     remedies: tuple[Remedy, ...] = ()
-    if facts.engine is not None:
-        known = remedies_for(seen.rule, facts.engine, facts.capture.environment.engine_version)
-        remedies = not_in_force(known, facts.capture.settings, facts.engine)
+    if facts.engine and not RULES[seen.rule].holds_spark_operators:
+        # Such a finding has no blocker to take its remedies from.
+        remedies = remedies_for(seen.rule, facts.engine, facts.capture.environment.engine_version)
     return Finding(
         rule=seen.rule,
         severity=RULES[seen.rule].severity,
@@ -50,6 +51,26 @@ def to_finding(facts: Facts, seen: Observation, complete: bool) -> Finding:
         message=seen.message,
         provisional=not complete and RULES[seen.rule].is_fallback,
     )
+
+
+def with_blockers_remedies(entry: Entry) -> Entry:
+    """A finding shows the remedies of the blockers that hold its operators."""
+
+    def shown(number: int, finding: Finding) -> Finding:
+        if not rule_named(finding.rule).holds_spark_operators:
+            return finding
+        rows = (row for row in entry.plans.final if row.finding == number)
+        blockers = (
+            entry.blockers[at] for at in sorted({at for row in rows for at in row.blockers})
+        )
+        remedies = {
+            (*remedy.settings.items(), remedy.advice): remedy
+            for blocker in blockers
+            for remedy in blocker.remedies
+        }
+        return replace(finding, remedies=tuple(remedies.values()))
+
+    return replace(entry, findings=tuple(shown(*each) for each in enumerate(entry.findings)))
 
 
 def _reason(step: PlanStep) -> str | None:

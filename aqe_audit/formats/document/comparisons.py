@@ -53,7 +53,7 @@ def of_comparison(comparison: Comparison) -> Document:
     ]
     parts = list(notes.not_audited(comparison.problems, code))
     if total := comparison.against_spark:
-        summary.append(Text(against_spark.sentences(total, against_spark.named(changes))))
+        summary += texts([against_spark.sentences(total, against_spark.named(changes))])
         parts.append(against_spark.section(total, against_spark.named(changes)))
     items = [_item(change, is_timed=total is not None) for change in changes]
     items.sort(key=lambda item: STATUSES.index(item.status))

@@ -11,6 +11,7 @@ from aqe_audit.report import Blocker, Entry, FaultCause, Finding, Remedy, Report
 from aqe_audit.wording import listed
 
 _REASONS_QUOTED = 3
+_NO_WAY_ROUND = "No setting was found that ends it. Change the query, or run it on plain Spark."
 
 
 class Told:
@@ -45,7 +46,7 @@ def section(
             *_fault_cause(finding.cause),
             *remedies.best_first(finding.remedies, finding.remedies),
         ]
-        action = None if finding.remedies else rule_named(finding.rule).action
+        action = None if finding.remedies else _NO_WAY_ROUND
         return Section("", [*parts, *texts([action])], tone(finding, report))
     if finding.severity != "info" and any(row.finding == index for row in entry.plans.final):
         plans = Plans(entry, index)

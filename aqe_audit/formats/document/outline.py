@@ -6,7 +6,7 @@ from aqe_audit.formats import phrases
 from aqe_audit.formats.document import against_spark, answer, blockers, notes, remedies
 from aqe_audit.formats.document.queries import Queries
 from aqe_audit.formats.document.standing import has_baseline, is_only_planned
-from aqe_audit.formats.parts import Document, More, Part, TimeSplit, texts
+from aqe_audit.formats.parts import Document, More, Part, Text, TimeSplit, texts
 from aqe_audit.report import Report
 from aqe_audit.wording import counted
 
@@ -16,15 +16,22 @@ def of_report(report: Report, top: int | None) -> Document:
     is_change = has_baseline(report)
     summary = texts(answer.other_failures(report), "bad")
     summary += [] if is_change else texts([answer.totals(report)])
+    first_line = answer.of_report(report, queries.urgent)
     if total := report.against_spark:
-        timed = against_spark.named(report.queries)
+        compared = against_spark.named(report.queries)
         has_engine = any(entry.environment.engine for entry in report.queries)
-        summary += texts([against_spark.sentences(total, timed, has_engine=has_engine)])
+        times = texts([against_spark.sentences(total, compared, has_engine=has_engine)])
+        results = against_spark.answer(total, compared)
+        if first_line.tone == "bad" and results.tone != "bad":
+            # The colour follows the exit code, so the reason for that stands beside the answers.
+            first_line, summary = Text(f"{results.text} {first_line.text}", "bad"), times + summary
+        else:
+            first_line, summary = results, [*times, first_line, *summary]
     body = _what_changed(report, queries) if is_change else _what_was_found(report, queries)
     gaps = () if is_only_planned(report) else report.gate.blockers
     return Document(
         exit_code=report.gate.exit_code,
-        answer=answer.of_report(report, queries.urgent),
+        answer=first_line,
         about="" if is_change else phrases.headline(report),
         summary=summary,
         parts=[

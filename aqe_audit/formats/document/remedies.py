@@ -8,10 +8,8 @@ from aqe_audit.report import Blocker, Remedy, Report
 from aqe_audit.wording import counted
 
 _NO_FASTER = "Not recommended here: beneath only filters and projections, it saves no time."
-_NOT_TIMED = (
-    "That says nothing about speed. To measure it, add --against-spark --prove, or time the whole "
-    "job with `aqe-audit tune --repeatable -- COMMAND`."
-)
+_NOT_COMPARED = "Their results were not compared: --against-spark does that."
+_NOT_TIMED = "For their speed, run `aqe-audit tune --repeatable -- COMMAND`."
 
 
 def best(remedies: Sequence[Remedy]) -> list[Remedy]:
@@ -76,15 +74,14 @@ def recommendation(report: Report, above: Sequence[Blocker]) -> Iterator[Part]:
     """It doesn't repeat the trade-offs of the blockers that are shown `above`."""
     if (advised := report.recommendation) is None:
         return
-    change = f"on Spark go from {advised.spark_before:,} to {advised.spark_after:,}."
-    effect = f"Checked by {advised.checked_by} the workload: operators {change}"
-    timed = report.against_spark
-    if advised.spark_after >= advised.spark_before and advised.note:
-        # The settings are there to end a wrong result or a failure, as the note says.
-        effect = f"Operators {change}"
-    elif not timed or not (
-        timed.advised_ms or advised.settings in [w.settings for w in timed.caches]
-    ):
+    change = f"operators on Spark go from {advised.spark_before:,} to {advised.spark_after:,}"
+    effect = f"Checked by {advised.checked_by} the workload with these settings: {change}."
+    if advised.results_compared:
+        effect += " Every query gives the same answer."
+    elif advised.checked_by == "planning" and not report.against_spark:
+        effect += f" {_NOT_COMPARED}"
+    is_timed = report.against_spark and report.against_spark.advised_ms
+    if advised.spark_after < advised.spark_before and not is_timed:
         effect += f" {_NOT_TIMED}"
     # In that file a backslash starts an escape.
     lines = [f"{key} {value}".replace("\\", "\\\\") for key, value in advised.settings.items()]

@@ -43,15 +43,7 @@ def is_shown(finding: Finding, entry: Entry, report: Report) -> bool:
     if finding.fails_gate or not is_open(finding):
         return finding.fails_gate
     has_blockers = report.blockers and entry.blockers and rule_named(finding.rule).never_native
-    if entry.baseline or not has_blockers:
-        return True
-    return any(
-        remedy.proven and remedy.settings not in _proven(report) for remedy in finding.remedies
-    )
-
-
-def _proven(report: Report) -> list[dict[str, str]]:
-    return [r.settings for blocker in report.blockers for r in blocker.remedies if r.proven]
+    return bool(entry.baseline or not has_blockers)
 
 
 def needs_attention(entry: Entry, report: Report) -> bool:

@@ -1,5 +1,6 @@
 """Audit the logs of a command's applications, and say which ran without the engine or a log."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
@@ -57,6 +58,7 @@ class Applications:
         """By the application's id. One that is still running can be given a better check."""
         self.settings: dict[str, str] = {}
         """Those of the first query."""
+        self.on_capture: Callable[[Capture], None] = lambda capture: None
         SECRETS.learn(build.settings)
 
     def report(self) -> Report:
@@ -94,6 +96,7 @@ class Applications:
             self.settings = self.settings or dict(capture.settings or {})
             if capture.source == log:
                 capture = replace(capture, source=self._program if not several else name)
+            self.on_capture(capture)
             if engine is None:
                 return capture
             version = jar.version if jar else None
@@ -125,7 +128,7 @@ class Applications:
         if not report.applications:
             add(AuditError(f"{self._program} started no Spark application.", _NOT_SEEN))
         else:
-            step = "RDD actions are not seen. Add an action on a DataFrame."
+            step = "RDD code has no operators to audit. Add an action on a DataFrame."
             add(AuditError(f"{self._program} ran no SQL or DataFrame action.", step))
 
     def _missed(self, why: str, detail: str) -> AuditError:

@@ -87,7 +87,9 @@ def _write_hook_settings(build: Build, scratch: Path, is_job: bool) -> None:
     )
     # A command may be stopping its context by the time that a query is heard of. A job cannot.
     version = build.environment.engine_version
-    options = launch.listener_options(build.engine, version, keeps=is_job, plans_again=is_job)
+    options = launch.listener_options(
+        build.engine, version, keeps=is_job, each_round=build.options.repeats, plans_again=is_job
+    )
     facts = {"spark": build.spark.line, "scala": build.spark.scala, "options": options}
     if build.jar and (how := build.jar.engine.launch):
         facts |= {"jar": str(build.jar.path), "entry": f"{how.entry_class.replace('.', '/')}.class"}

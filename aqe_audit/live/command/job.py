@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
 from msgspec.structs import replace
@@ -18,13 +18,15 @@ from aqe_audit.live.problems import Problems
 from aqe_audit.live.session import launch
 from aqe_audit.live.session.job import JobSession
 from aqe_audit.live.session.process import WORKER
+from aqe_audit.plan import Capture
 from aqe_audit.report import Report
 
 
-def run_job(job: JobSession, problems: Problems) -> Report:
+def run_job(job: JobSession, problems: Problems, on_capture: Callable[[Capture], None]) -> Report:
     """Afterwards the session is attached, unless the job's JVM has gone."""
     command, scratch = _command(job), job.scratch
     applications = Applications(str(job.path), job.build, scratch, problems)
+    applications.on_capture = on_capture
     os.mkfifo(scratch / "lifeline")
     job.clean_up.callback(os.close, os.open(scratch / "lifeline", os.O_RDWR))
     job.clean_up.callback(command.stop)

@@ -1,1 +1,1 @@
-"""Functions that run an audited query again in a session, and return what they found."""
+"""Run an audited query again under variants, and say what that shows. `study.py` is the way in."""

@@ -1,97 +1,101 @@
 """One input of an expression with both answers, small enough to paste into a bug report."""
 
 import re
-from dataclasses import replace
+import tempfile
+from collections.abc import Sequence
 
-from aqe_audit.live.experiments.differing_rows import MOST_FETCHED, differing_pairs
-from aqe_audit.live.experiments.narrowing import Budget
-from aqe_audit.live.experiments.same_result import Fault, error_name
-from aqe_audit.live.worker.protocol import Column, Described, Row
+from aqe_audit.live.experiments.differing_rows import differing_pairs, shown_values
+from aqe_audit.live.experiments.same_result import compare
+from aqe_audit.live.session.query import Query
+from aqe_audit.live.session.results import Difference, Runnable
+from aqe_audit.live.worker.protocol import Described
 from aqe_audit.redaction import SECRETS
-from aqe_audit.wording import shortened
 
-_VALUE_LENGTH = 120
-_PREFIXES = {"date": "DATE ", "timestamp": "TIMESTAMP ", "timestamp_ntz": "TIMESTAMP_NTZ "}
-_PREFIXES |= {"binary": "X", "string": ""}
-_ARRAY_OF_NUMBERS = re.compile(r"(array<)+(\w*int|double|float|boolean|decimal\(.*\))>+")
-_NO_LITERAL = re.compile(r"NaN|-?Infinity|-0\.0\b")
-_ESCAPES = str.maketrans({"\\": r"\\", "'": r"\'", "\n": r"\n", "\r": r"\r", "\t": r"\t"})
+_MOST_INPUTS, _LONGEST_VALUE = 512, 120
+
+Input = Sequence[str]
+"""The arguments of one call, as SQL literals."""
 
 
-def example_of(fault: Fault, described: Described, engine: str, budget: Budget) -> str | None:
-    """The fault's rows hold the expression's value, and then its arguments."""
-    if fault.spark.part.is_aggregated or not described.arguments:
+def example_of(difference: Difference, described: Described, engine: str) -> str | None:
+    """None unless the expression goes wrong on that input alone, apart from the rest of the query.
+
+    The difference's rows hold the expression's value, and then its arguments.
+    """
+    if difference.expected.runnable.part.is_aggregated or not described.arguments:
         return None
-    # A large result is split before any rows are fetched.
-    if budget.left < (2 if _is_small(fault) else 6):
+    inputs = _inputs(difference)
+    with tempfile.TemporaryDirectory(dir=difference.found.runnable.session.scratch) as folder:
+        alone = _Alone(difference, described, inputs, folder) if inputs else None
+        found = alone.first_that_differs() if alone else None
+    if found is None:
         return None
-    ours, theirs = _rows(fault, budget)
-    if (row := ours or theirs) is None:
-        return None
+    values, shown = found
+    runs = (shown.expected, shown.found)
+    texts = iter(shown_values([run.result.sample[0].cells[0] for run in runs if run.result]))
+    ours, theirs = (
+        f"raises {run.error.name}" if run.error else f"returns {_hidden(next(texts), described)}"
+        for run in runs
+    )
+    call = _call(described, [_hidden(value, described) for value in values])
+    return f"{call}: Spark {ours}, {engine} {theirs}"
 
-    def literal(row: Row, at: int) -> str:
-        text = _literal(row.values[at], fault.answer.columns[at], is_argument=at > 0)
-        return SECRETS.hide_settings({described.sql: text})[described.sql]
 
-    def answer(row: Row | None, error: str | None) -> str:
-        return f"raises {error_name(error)}" if error or not row else f"returns {literal(row, 0)}"
+def _inputs(difference: Difference) -> list[Input]:
+    if difference.symptom == "rows":
+        rows = [row.cells[1:] for pair in differing_pairs(difference) for row in pair if row]
+    else:
+        arguments = difference.expected.runnable.reading(only_arguments=True).run()
+        rows = [row.cells for row in arguments.rows.sample]
+    inputs = dict.fromkeys(tuple(cell.text for cell in cells) for cells in rows)
+    short = [each for each in inputs if max(map(len, each)) <= _LONGEST_VALUE]
+    return list(short[:_MOST_INPUTS])
 
-    values = {sql: literal(row, at) for at, sql in enumerate(described.arguments, 1)}
+
+class _Alone:
+    """The expression over a Parquet file of inputs. Over literals, Spark would compute it."""
+
+    def __init__(
+        self, difference: Difference, described: Described, inputs: Sequence[Input], folder: str
+    ) -> None:
+        self._difference, self._inputs = difference, inputs
+        columns = [f"c{at}" for at in range(len(described.types))]
+        rows = []
+        for number, values in enumerate(inputs):
+            casts = map("CAST({} AS {})".format, values, described.types)
+            rows.append(f"({number}, {', '.join(casts)})")
+        table = f"SELECT * FROM VALUES {', '.join(rows)} t(n, {', '.join(columns)})"
+        write = f"INSERT OVERWRITE DIRECTORY 'file:{folder}/inputs' USING parquet {table}"
+        difference.expected.runnable.session.execute(write)
+        self._sql = f"SELECT {_call(described, columns)} FROM parquet.`file:{folder}/inputs`"
+
+    def first_that_differs(self) -> tuple[Input, Difference] | None:
+        """An error does not tell which row it came from, so the inputs are halved."""
+        low, high = 0, len(self._inputs) - 1
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (low, middle) if self._differs(low, middle) else (middle + 1, high)
+        shown = self._differs(low, low)
+        return (self._inputs[low], shown) if shown else None
+
+    def _differs(self, low: int, high: int) -> Difference | None:
+        runs = []
+        for original in (self._difference.expected.runnable, self._difference.found.runnable):
+            session, sql = original.session, f"{self._sql} WHERE n BETWEEN {low} AND {high}"
+            settings = session.driver.comparing.settings(original.task)
+            changed = {k: v for k, v in settings.items() if session.settings.get(k) != v}
+            runs.append(Runnable(session, Query(sql, original.query.blank, settings=changed)).run())
+        shown = compare(*runs).difference
+        return shown if shown and shown.symptom == self._difference.symptom else None
+
+
+def _call(described: Described, arguments: Sequence[str]) -> str:
+    values = dict(zip(described.arguments, arguments, strict=True))
     names = "|".join(map(re.escape, sorted(values, key=len, reverse=True)))
     call = re.sub(rf"(?<![\w.])({names})(?![\w(])", lambda found: values[found[1]], described.sql)
-    call = call[1:-1] if call.startswith("(") and call.endswith(")") else call
-    spark, other = answer(ours, fault.expected.error), answer(theirs, fault.found.error)
-    return f"{call}: Spark {spark}, {engine} {other}"
+    return call[1:-1] if call.startswith("(") and call.endswith(")") else call
 
 
-def _is_small(fault: Fault) -> bool:
-    return fault.symptom != "rows" or fault.answer.rows <= MOST_FETCHED
-
-
-def _rows(fault: Fault, budget: Budget) -> tuple[Row | None, Row | None]:
-    """Rows with the same arguments, of each side that gives an answer."""
-    spark, engine = fault.spark, fault.engine
-    if fault.expected.checksum and fault.found.checksum:
-        budget.left -= 2 if _is_small(fault) else 6
-        pairs = differing_pairs(spark, engine, fault.expected.checksum, fault.found.checksum)
-        alike = ((a, b) for a, b in pairs if a and b and a.values[1:] == b.values[1:])
-        return next(alike, (None, None))
-    if fault.found.checksum:
-        budget.left -= 2
-        raising = spark.only(replace(spark.part, instead="whether it raises"))
-        for row in raising.rows(1, having={0: "true"}):
-            having = dict(enumerate(row.values[1:], 1))
-            return None, next(iter(engine.rows(1, having=having)), None)
-        return None, None
-    return _failing_row(fault, budget), None
-
-
-def _failing_row(fault: Fault, budget: Budget) -> Row | None:
-    """An engine's error cannot be caught row by row, so the rows are halved by their hash."""
-    spark, engine = fault.spark, fault.engine
-    rows = spark.only(replace(spark.part, instead="hash")).rows(MOST_FETCHED)
-    hashes = sorted({int(row.values[0] or 0) for row in rows})
-    budget.left -= 2
-    fails = len(rows) < MOST_FETCHED
-    while (len(hashes) > 1 or not fails) and hashes and budget.left > 0:
-        half = hashes[: max(len(hashes) // 2, 1)]
-        if budget.run(engine.only(replace(engine.part, hashes=(half[0], half[-1])))).error:
-            hashes, fails = half, True
-        else:
-            hashes, fails = hashes[len(half) :], False
-    if len(hashes) != 1 or not fails:
-        return None
-    found = spark.only(replace(spark.part, hashes=(hashes[0], hashes[0]))).rows(2)
-    return found[0] if len(found) == 1 else None
-
-
-def _literal(text: str | None, column: Column, is_argument: bool) -> str:
-    if text is None:
-        return "NULL"
-    text = shortened(text, _VALUE_LENGTH)
-    if column.type in _PREFIXES:
-        return f"{_PREFIXES[column.type]}'{text.translate(_ESCAPES)}'"
-    if _ARRAY_OF_NUMBERS.fullmatch(column.type):
-        text = text.replace("[", "array(").replace("]", ")")
-    has_floats = is_argument and (column.is_float or column.type.endswith("<double>"))
-    return _NO_LITERAL.sub(r"double('\g<0>')", text) if has_floats else text
+def _hidden(value: str, described: Described) -> str:
+    """A value is a secret if the expression reads a column with the name of one."""
+    return SECRETS.hide_settings({described.sql: value})[described.sql]

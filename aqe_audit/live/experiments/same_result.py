@@ -1,173 +1,197 @@
-"""Tell whether two runs of a query give the same answer, with no false alarm."""
+"""Tell whether two runs of a query give the same answer. This is the only place that does.
 
-import re
-from dataclasses import dataclass, replace
-from typing import Literal
+All values are compared first. Only if some disagree is the query asked what it leaves open, and
+each difference is then excused only as far as that goes.
+"""
 
-from aqe_audit.live.session.query import SparkError
-from aqe_audit.live.session.results import Side
-from aqe_audit.live.worker.protocol import Checksum, Outcome, Part, Stable
+import dataclasses
+from collections.abc import Iterable
+
+from aqe_audit.errors import AuditError
+from aqe_audit.live.experiments import row_pairing
+from aqe_audit.live.experiments.row_pairing import VARIES, Unmatched
+from aqe_audit.live.session.results import Difference, Measurement, Sameness
+from aqe_audit.live.worker.protocol import Leeway, QueryResult, Wanted
 from aqe_audit.wording import listed, shortened
 
-Symptom = Literal["rows", "order", "Spark raises", "the engine fails"]
-
 _LONGEST_NAME = 30
-_VARIES = "it gives another result each time"
-_FLOAT_SUM = "the order of a floating-point sum"
-# These say nothing about what the query's answer is.
-_OF_THE_MACHINE = re.compile(
-    r"OutOfMemory|heap space|ACQUIRE_MEMORY|No space left|(File|Class)NotFound|FILE_NOT_EXIST"
-    r"|NoClassDefFound|ExecutorLost|FetchFailed|cancelled|[Tt]ime[d ]*[Oo]ut|Connection"
-)
-_ERROR_NAMES = re.compile(r"\[([A-Z][A-Z_.\d]+)]"), re.compile(r"(\w+(?:Exception|Error))\b")
+_NUDGES = 4
 
 
-@dataclass(frozen=True)
-class Fault:
-    """Both sides hold the part of the query that shows it."""
-
-    symptom: Symptom
-    spark: Side
-    engine: Side
-    expected: Outcome
-    found: Outcome
-    left_out: str | None = None
-    """What the rest of the query depends on, or the rows of one that fails or is out of order."""
-
-    @property
-    def answer(self) -> Checksum:
-        """Plain Spark's, or the engine's where Spark raises an error."""
-        either = self.expected.checksum or self.found.checksum
-        assert either is not None, "no fault without a difference"
-        return either
-
-
-@dataclass(frozen=True)
-class Recorded:
-    """A result, to be compared after its session has ended."""
-
-    whole: Part
-    outcome: Outcome
-    stable: dict[Part, Checksum | None]
-    """The parts of it that are the same in every correct run."""
-    left_out: str | None
-
-
-def record_result(side: Side) -> Recorded | str:
-    """A text says why it cannot be compared. It runs twice, since a UDF may not be repeatable."""
+def compare(expected: Measurement, found: Measurement) -> Sameness:
+    if expected.result is None:
+        return _when_expected_fails(expected, found)
+    if found.result is None:
+        return Sameness(False, difference=Difference("the engine fails", expected, found))
     try:
-        stable = side.stable()
-        whole = side.only(Part(negligible=stable.negligible))
-        outcome = whole.run(check_order=True)
-        if outcome.checksum is None:
-            return f"its result has no checksum: {outcome.error}"
-        if symptom_of(outcome, whole.run()):
-            return "the query is not deterministic, so results cannot be compared"
-        parts = {
-            part: outcome.checksum if part == whole.part else side.only(part).run().checksum
-            for part in _parts(stable)
-        }
-        return Recorded(whole.part, outcome, parts, stable.left_out)
-    except SparkError as error:
-        return f"its result has no checksum: {error.cause}"
+        sameness = _of_rows(expected, found)
+    except AuditError as error:
+        sameness = Sameness(None, error.cause)
+    if sameness.same is False or not found.result.misordered:
+        return sameness
+    if expected.result.misordered:
+        # Spark's own rows can be out of order here, since they are not collected.
+        return Sameness(None, "the order of its rows is only settled when they are collected")
+    return Sameness(False, difference=Difference("order", expected, found))
 
 
-def gives_result(side: Side, expected: Recorded | str) -> bool | str:
-    """A text says why that is not known."""
-    if isinstance(expected, str):
-        return expected
-    try:
-        found = side.only(expected.whole).run(check_order=not expected.outcome.misordered)
-    except SparkError as error:
-        found = Outcome(None, error.cause)
-    if found.error:
-        return f"its result has no checksum: {found.error}"
-    if found.misordered or not symptom_of(expected.outcome, found):
-        return not found.misordered
-    if isinstance(other := record_result(side), str):
-        return other
-    pairs = ((checksum, other.stable.get(part)) for part, checksum in expected.stable.items())
-    if any(a and b and not a.matches(b) for a, b in pairs):
-        return False
-    return f"its result depends on {expected.left_out or _FLOAT_SUM}, so it cannot be compared"
+def _when_expected_fails(expected: Measurement, found: Measurement) -> Sameness:
+    assert expected.error is not None
+    if found.result is not None and not expected.error.is_of_machine:
+        return Sameness(False, difference=Difference("Spark raises", expected, found))
+    where = "as it is" if expected.runnable.session.build.jar else "on plain Spark"
+    also = " too" if found.error else ""
+    return Sameness(None, f"it fails {where}{also}: {expected.error.message}")
 
 
-def symptom_of(expected: Outcome, found: Outcome) -> Symptom | None:
-    if expected.checksum is None:
-        return "Spark raises" if found.checksum else None
-    if found.checksum is None:
-        return "the engine fails"
-    if not expected.checksum.matches(found.checksum):
-        return "rows"
-    return "order" if found.misordered else None
+def _of_rows(expected: Measurement, found: Measurement) -> Sameness:
+    if _types(expected.rows) != _types(found.rows):
+        return Sameness(False, difference=Difference("rows", expected, found))
+    if expected.rows.buckets == found.rows.buckets:
+        return Sameness(True)
+    leeway = expected.runnable.leeway()
+    if leeway.rows_depend_on:
+        return _when_rows_vary(expected, found, leeway)
+    return _within(leeway, expected, found)
 
 
-def error_name(error: str | None) -> str:
-    names = (found[1] for pattern in _ERROR_NAMES if (found := pattern.search(error or "")))
-    return next(names, "an error")
-
-
-def compare(spark: Side, engine: Side, expected: Outcome, found: Outcome) -> Fault | str | None:
-    """None if the results are the same. A text says why that is not known.
-
-    Raises SparkError if the query has no answer on plain Spark to compare with.
-    """
-    if expected.error:
-        _check_that_it_raises(spark, expected.error, found)
-    if (symptom := symptom_of(expected, found)) is None:
-        by_chance = spark.uses_chance_or_clock()
-        return "it is not deterministic, though this time the results agreed" if by_chance else None
-    stable = spark.stable()
-    # Spark's own rows can be out of order here, since they are not collected.
-    is_misordered = found.misordered and not spark.run(check_order=True).misordered
-    agreed = []
-    for part in _parts(stable) if symptom in ("rows", "Spark raises") else ():
-        sides = spark.only(part), engine.only(part)
-        both = (expected, found) if part == Part() else (sides[0].run(), sides[1].run())
-        if symptom_of(*both) == symptom:
-            fault = Fault(symptom, *sides, *both, stable.left_out)
-            return fault if _recurs(fault) else _VARIES
-        agreed.append(not any(each.error for each in both))
-    if symptom == "the engine fails" or is_misordered:
-        symptom = "order" if found.checksum else symptom
-        varies = stable.left_out or ("a floating-point sum" if stable.negligible else None)
-        return Fault(symptom, spark, engine, expected, found, varies)
-    if expected.error:
-        raise SparkError(f"it fails on plain Spark: {expected.error}")
-    if symptom == "order":
-        return "the order of its rows is only settled when they are collected"
-    return _why_unknown(stable, bool(agreed) and all(agreed))
-
-
-def _check_that_it_raises(spark: Side, error: str, found: Outcome) -> None:
-    if found.error or _OF_THE_MACHINE.search(error):
-        raise SparkError(f"it fails on plain Spark{' too' * bool(found.error)}: {error}")
-    try:
-        spark.milliseconds()
-    except SparkError:
-        return
-    raise SparkError(f"its result has no checksum: {error}")
-
-
-def _parts(stable: Stable) -> list[Part]:
-    parts = stable.parts if stable.left_out else [Part()]
-    return [replace(part, negligible=stable.negligible) for part in parts]
-
-
-def _recurs(fault: Fault) -> bool:
-    """Spark takes a UDF for deterministic, and a cache would hide that it is not."""
-    if fault.symptom == "Spark raises":
-        return True
-    again = fault.spark.only(replace(fault.spark.part, without_caches=True)).run()
-    return not symptom_of(fault.expected, again) and bool(symptom_of(again, fault.engine.run()))
-
-
-def _why_unknown(stable: Stable, rest_agrees: bool) -> str:
-    if not stable.left_out:
-        return f"it depends on {_FLOAT_SUM}"
-    names = listed([shortened(name, _LONGEST_NAME) for name in stable.varying])
-    what = {0: "it depends", 1: f"column {names} depends"}
-    return (
-        f"{what.get(len(stable.varying), f'columns {names} depend')} on {stable.left_out}"
-        + "; all else is the same" * rest_agrees
+def _within(leeway: Leeway, expected: Measurement, found: Measurement) -> Sameness:
+    """The query determines which rows it returns, though perhaps not all their values."""
+    part = expected.runnable.part
+    left_out, undetermined = (
+        leeway.random | part.left_out,
+        leeway.undetermined.keys() - part.left_out,
     )
+    runs = _read_again(expected, found, leeway, left_out)
+    sameness = _of_values(*runs, leeway)
+    if sameness.same is not True and undetermined:
+        runs = _read_again(expected, found, leeway, left_out | undetermined)
+        if (sameness := _of_values(*runs, leeway)).same:
+            causes = listed(list(dict.fromkeys(leeway.undetermined.values())))
+            names = listed(_names(expected.rows, undetermined))
+            return Sameness(None, f"it differs only in {names}, which can vary with {causes}")
+    if sameness.same is False:
+        return _confirmed(sameness, *runs, leeway)
+    excused = left_out | leeway.collated | {int(path[0]) for path in leeway.unordered}
+    if sameness.same and not _exactly_changed(found.rows, runs[1].rows) <= excused:
+        return Sameness(None, VARIES)
+    return dataclasses.replace(sameness, left_out=_names(expected.rows, left_out - part.left_out))
+
+
+def _read_again(
+    expected: Measurement, found: Measurement, leeway: Leeway, left_out: frozenset[int]
+) -> tuple[Measurement, Measurement]:
+    def read(run: Measurement) -> Measurement:
+        runnable = run.runnable.reading(
+            left_out=left_out, unordered=leeway.unordered, collated=leeway.collated
+        )
+        return run if runnable.part == run.runnable.part else runnable.run()
+
+    return read(expected), read(found)
+
+
+def _of_values(expected: Measurement, found: Measurement, leeway: Leeway) -> Sameness:
+    try:
+        left = row_pairing.unmatched_rows(expected, found)
+    except AuditError:
+        if not leeway.roundings:
+            raise
+        left = Unmatched(is_different=True)
+    if not left.is_different:
+        return Sameness(True)
+    for rounding in leeway.roundings:
+        nudged = [expected.runnable.reading(nudge=(rounding, n)).run() for n in range(_NUDGES)]
+        beyond = row_pairing.beyond_rounding(expected, found, nudged)
+        if not beyond.is_different:
+            if rounding == "sums" and not beyond.is_unsettled:
+                return Sameness(True)
+            what = "sum" if rounding == "sums" else "function"
+            return Sameness(None, f"it depends on the last digits of a floating-point {what}")
+        left = dataclasses.replace(beyond, columns=beyond.columns or left.columns)
+    return _differs(expected, found, left)
+
+
+def _confirmed(
+    sameness: Sameness, expected: Measurement, found: Measurement, leeway: Leeway
+) -> Sameness:
+    """Spark takes a UDF for deterministic, and a cache would hide that it is not."""
+    again = expected.runnable.reading(without_caches=True).run()
+    if _of_values(expected, again, leeway).same:
+        return sameness
+    random = frozenset(row_pairing.changed_columns(expected.rows, again.rows))
+    random |= expected.runnable.part.left_out
+    if expected.rows.rows != again.rows.rows or len(random) == len(again.rows.columns):
+        return Sameness(None, VARIES)
+    runs = [_read_again(expected, each, leeway, random) for each in (again, found)]
+    if not _of_values(*runs[0], leeway).same:
+        return Sameness(None, VARIES)
+    rest = _of_values(*runs[1], leeway)
+    if rest.same and leeway.undetermined:
+        return Sameness(None, VARIES)
+    return dataclasses.replace(rest, left_out=_names(expected.rows, random))
+
+
+def _when_rows_vary(expected: Measurement, found: Measurement, leeway: Leeway) -> Sameness:
+    """The operator that chooses the rows may choose others, but not from another input."""
+    unsettled = Sameness(None, f"which rows it returns depends on {leeway.rows_depend_on}")
+    if leeway.is_by_last_limit:
+        return _under_a_limit(expected, found, leeway) or unsettled
+    if leeway.determined_input is None or expected.runnable.part.operator is not None:
+        return unsettled
+    part = dataclasses.replace(
+        leeway.determined_input, without_caches=expected.runnable.part.without_caches
+    )
+    of_input = _of_rows(*(each.runnable.only(part).run() for each in (expected, found)))
+    return of_input if of_input.same is False else unsettled
+
+
+def _under_a_limit(expected: Measurement, found: Measurement, leeway: Leeway) -> Sameness | None:
+    """Any of the tied rows will do: the sort keys must agree, and each row must be in the input."""
+    if expected.rows.rows != found.rows.rows:
+        return _differs(expected, found, row_pairing.unmatched_rows(expected, found))
+    keyed = [each.runnable.reading(with_sort_keys=True) for each in (expected, found)]
+    width, with_keys = len(expected.rows.columns), keyed[0].leeway()
+    if any(at >= width for at in with_keys.undetermined):
+        return None
+    keys = [each.reading(left_out=frozenset(range(width))).run() for each in keyed]
+    if not (of_keys := _within(with_keys, *keys)).same:
+        return of_keys
+    left_out = with_keys.random | with_keys.undetermined.keys()
+    pool, chosen = (
+        each.reading(left_out=left_out, unordered=leeway.unordered, collated=leeway.collated)
+        for each in keyed
+    )
+    taken = chosen.run(Wanted(size=row_pairing.LARGEST_FETCH))
+    places = Wanted([row.place for row in taken.rows.sample], False, row_pairing.LARGEST_FETCH)
+    held = pool.reading(without_limit=True).run(places).rows
+    if not (taken.rows.is_whole and held.is_whole):
+        return None
+    _, foreign = row_pairing.without_matches(list(held.sample), list(taken.rows.sample))
+    if not foreign:
+        return None if leeway.undetermined else Sameness(True, None, _names(held, leeway.random))
+    if leeway.roundings or all(row.is_near_edge for row in foreign):
+        return None
+    again = pool.reading(without_limit=True, without_caches=True).run(Wanted([])).rows
+    if again.exact != held.exact or again.coarse != held.coarse:
+        return Sameness(None, VARIES)
+    shown = [row._replace(cells=row.cells[:width]) for row in foreign]
+    return _differs(expected, found, Unmatched(found=shown))
+
+
+def _differs(expected: Measurement, found: Measurement, left: Unmatched) -> Sameness:
+    columns = sorted(left.columns) if expected.rows.rows == found.rows.rows else []
+    difference = Difference("rows", expected, found, left.expected, left.found, columns)
+    return Sameness(False, difference=difference)
+
+
+def _exactly_changed(one: QueryResult, other: QueryResult) -> set[int]:
+    pairs = enumerate(zip(one.columns, other.columns, strict=True))
+    return {at for at, (mine, theirs) in pairs if mine.exact != theirs.exact}
+
+
+def _types(result: QueryResult) -> list[str]:
+    return [column.type for column in result.columns]
+
+
+def _names(result: QueryResult, columns: Iterable[int]) -> tuple[str, ...]:
+    return tuple(shortened(result.columns[at].name, _LONGEST_NAME) for at in sorted(columns))

@@ -7,7 +7,6 @@ from typing import Any, Self
 
 from aqe_audit.live.builds import Build
 from aqe_audit.live.session import launch, plain
-from aqe_audit.live.session.query import Query
 from aqe_audit.live.session.session import Session
 from aqe_audit.live.worker.protocol import Request
 
@@ -29,10 +28,6 @@ class JobSession(Session):
     def why_not_kept(self, execution_id: int) -> str | None:
         return self.driver.kept.why_not_kept(execution_id)
 
-    def changed_input(self, query: Query) -> str | None:
-        """A table or a folder that the query read, and that the job changed afterwards."""
-        return self.driver.kept.changed_input(query.kept or 0)
-
     def without_engine(self) -> Session:
         return _BesideTheJob(self)
 
@@ -45,7 +40,7 @@ class _BesideTheJob(Session):
 
     def __init__(self, job: JobSession) -> None:
         super().__init__(dataclasses.replace(job.build, jar=None), ())
-        self._job = job
+        self._job, self.scratch, self.log = job, job.scratch, job.log
         self._without: dict[str, str | None] | None = None
 
     def __enter__(self) -> Self:

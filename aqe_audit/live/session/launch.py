@@ -167,17 +167,24 @@ def python_environment(build: Build, settings: Mapping[str, str], scratch: Path)
 
 
 def listener_options(
-    engine: Engine | None, version: str | None, *, keeps: bool = False, plans_again: bool = True
+    engine: Engine | None,
+    version: str | None,
+    *,
+    keeps: bool = False,
+    each_round: bool = False,
+    plans_again: bool = True,
 ) -> str:
-    """The part of an engine's table that our listener needs. With `keeps` it keeps the queries."""
-    options = {"signature": "", "tags": [], "keeps": keeps}
+    """The part of an engine's table that our listener needs.
+
+    With `keeps` it keeps the queries, and with `each_round` every distinct one of a loop.
+    """
+    options = {"signature": "", "tags": [], "keeps": keeps, "each_round": each_round}
     if engine is None or engine.launch is None:
         return json.dumps(options)
     key = version_key(version or "")
     options |= {
         "signature": engine.signature.pattern,
         "plans_late": plans_again and engine.initial_plan != "native",
-        "off": dict(list(engine.launch.switches.items())[:1]),
         "entry": f"{engine.launch.entry_class.replace('.', '/')}.class",
         "native_check": engine.launch.native_check or None,
         "tags": [

@@ -41,6 +41,7 @@ class WorkerProcess:
         self._messages: queue.Queue[Any] = queue.Queue()
 
     def start(self, python: str, variables: Mapping[str, str], setup: Mapping[str, Any]) -> None:
+        self._messages = queue.Queue()
         with self.log.open("ab") as log:
             # Its own process group holds the JVM too, and keeps Ctrl-C for us to handle.
             self._process = subprocess.Popen(
@@ -51,7 +52,8 @@ class WorkerProcess:
                 env={**os.environ, **variables},
                 start_new_session=True,
             )
-        threading.Thread(target=self._read, args=[self._process.stdout], daemon=True).start()
+        arguments = self._process.stdout, self._messages
+        threading.Thread(target=_read, args=arguments, daemon=True).start()
         self.send({**setup, "scratch": str(self.scratch), "log": str(self.log)})
 
     def send(self, message: object) -> None:
@@ -96,11 +98,12 @@ class WorkerProcess:
             log.write(crash.read_bytes()[:8_000])
         shutil.rmtree(self.scratch, ignore_errors=True)
 
-    def _read(self, stream: Any) -> None:
-        with stream:
-            while message := protocol.receive(stream):
-                self._messages.put(message)
-        self._messages.put(None)
+
+def _read(stream: Any, messages: queue.Queue[Any]) -> None:
+    with stream:
+        while message := protocol.receive(stream):
+            messages.put(message)
+    messages.put(None)
 
 
 def _group_lives(group: int) -> bool:

@@ -1,6 +1,7 @@
 """What a session is asked to run, and the error that it gives if Spark cannot."""
 
 import dataclasses
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -29,6 +30,10 @@ class Query:
     """Instead of `sql`: the number of a logical plan that the worker has kept."""
     without_caches: frozenset[int] = frozenset()
     """Keys from `Session.caches_read`."""
+    cache_settings: Mapping[str, str] = field(default_factory=dict)
+    """It reads copies of its caches, which are filled under these."""
+    clock_us: int = field(default_factory=lambda: time.time_ns() // 1000)
+    """The time that `now()` gives in each session while the query's result is read."""
 
     def named(self, entry: Entry) -> "Query":
         named = entry.identity == entry.name

@@ -1,16 +1,20 @@
 """A Spark session in a worker, with its engine known to have loaded."""
 
 import dataclasses
+import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, cast
 
 from msgspec.structs import replace
 
+from aqe_audit.analysis.blockers.remedies import for_strict_kryo
 from aqe_audit.engines.settings import Setting, with_warnings
 from aqe_audit.errors import AuditError
 from aqe_audit.live.builds import Build
+from aqe_audit.live.builds.agent import agent_jars
 from aqe_audit.live.builds.listed_settings import listed_settings
 from aqe_audit.live.builds.properties import merge
 from aqe_audit.live.session import captures, checks, launch, plain, startup, warehouse
@@ -18,13 +22,16 @@ from aqe_audit.live.session.process import WorkerLostError, WorkerProcess
 from aqe_audit.live.session.query import Query, SparkError
 from aqe_audit.live.worker.protocol import (
     Answer,
-    CacheFormat,
+    CacheCopies,
+    Executed,
     ParsedNode,
+    QueryPart,
     Request,
     Run,
     SavedCatalog,
     Stop,
     Task,
+    Wanted,
 )
 from aqe_audit.plan import Capture, Phase, Stage
 from aqe_audit.redaction import SECRETS
@@ -36,6 +43,7 @@ if TYPE_CHECKING:
 # How long a cancelled query may take to stop.
 _GRACE_S = 5
 _STOP_S = 30
+_SERIALIZER = "spark.sql.cache.serializer"
 
 
 class _Remote:
@@ -63,7 +71,9 @@ class Session:
         self.settings: dict[str, str] = {}
         self.initial_settings: dict[str, str] = {}
         self._java_options = startup.speed_ups(build) if java_options is None else java_options
-        self._is_running = False
+        self._is_running = self._executors_have_our_classes = False
+        self.is_lost = False
+        """Spark has crashed or was killed, and has not been started again."""
         self._set_up_stages: list[Stage] = []
         self.clean_up = ExitStack()
         self.temporary_tables: list[str] = []
@@ -102,22 +112,25 @@ class Session:
             query.beneath,
             query.kept,
             query.without_caches,
-            self._cache_format(query.settings),
+            self._copies(query),
+            query.clock_us,
         )
 
     def accepts(self, remedy: Remedy) -> bool:
         """Whether it can be tried in this session. The engine's cache format is tried on copies."""
-        return not remedy.restart or bool(
-            len(remedy.settings) == 1 and self._cache_format(remedy.settings)
-        )
+        return not remedy.restart or remedy.settings.keys() == self._copied_format.keys()
 
     def with_warnings(self, remedy: Remedy) -> Remedy:
         """With what the engine's own list of settings says against it."""
         engine = self.build.engine
-        return with_warnings(remedy, engine, self._listed) if engine and remedy.settings else remedy
+        return (
+            with_warnings(remedy, engine, self.listed_settings)
+            if engine and remedy.settings
+            else remedy
+        )
 
     @cached_property
-    def _listed(self) -> dict[str, Setting]:
+    def listed_settings(self) -> dict[str, Setting]:
         return listed_settings(self.build)
 
     def another(self, settings: Mapping[str, str]) -> "Session":
@@ -130,8 +143,9 @@ class Session:
         return Session(plain.without_engine(self.build), self._java_options)
 
     def restart(self) -> None:
-        self.clean_up.close()
-        self.__enter__()
+        """In a new JVM. The scratch folder stays, and with it the temporary tables."""
+        self._worker.kill()
+        self._start()
 
     def stop(self, *, wait_for_jvm: bool = False) -> None:
         """Let Spark end in good order, so that event logs close and a cluster is released."""
@@ -206,6 +220,27 @@ class Session:
         """`plans` are those of one execution, as our listener's code describes them."""
         return captures.planned_capture(plans, self._blank(query))
 
+    def result_of(self, query: Query, part: QueryPart, wanted: Wanted) -> Executed:
+        if not self._executors_have_our_classes:
+            jars = agent_jars(self.build, Path(tempfile.mkdtemp(dir=self.scratch)))
+            self.driver.comparing.send_to_executors(str(jars / "hook.jar"))
+            self._executors_have_our_classes = True
+        return self.driver.comparing.execute(self.task(query), part, wanted)
+
+    def files_read(self, query: Query) -> str | None:
+        """A digest of its input files. None if there is no query beneath the write."""
+        return self.driver.comparing.files_read(self.task(query))
+
+    def keep(self, query: Query) -> Query:
+        """The same query, which can run after later statements as it can now."""
+        if query.kept is None and (kept := self.driver.keep(self.task(query))):
+            return dataclasses.replace(query, kept=kept)
+        return query
+
+    def changed_input(self, query: Query) -> str | None:
+        """A table or a folder that a kept query read, and that has been changed since."""
+        return self.driver.kept.changed_input(query.kept or 0)
+
     def milliseconds(self, query: Query) -> float:
         return self.driver.milliseconds(self.task(query))
 
@@ -226,7 +261,11 @@ class Session:
         self.driver.comparing.catalog.take(saved)
 
     def needs_restart(self, settings: Mapping[str, str]) -> bool:
-        return self.driver.needs_restart(dict(settings))
+        """Whether one of them is only read when the session starts."""
+        engine, rest = self.build.engine, dict(settings.items() - self._copied_format.items())
+        known = (each.remedy for each in (engine.remedies if engine else ()))
+        static = {key for remedy in known if remedy.restart for key in remedy.settings}
+        return bool(rest) and (not static.isdisjoint(rest) or self.driver.needs_restart(rest))
 
     def why_engine_is_off(self, capture: Capture) -> AuditError | None:
         """None if the engine took part in planning this query."""
@@ -236,17 +275,34 @@ class Session:
     def _timeout(self) -> float | None:
         return self.build.options.timeout
 
-    def _cache_format(self, settings: Mapping[str, str | None]) -> CacheFormat | None:
-        engine = self.build.engine
-        own = engine.launch.cache_format if engine and engine.launch else None
-        return CacheFormat(*own) if own and settings.get(own[0]) == "true" else None
+    @property
+    def _copied_format(self) -> dict[str, str]:
+        """The setting for the engine's cache format, if copies of the caches can stand in for it.
+
+        They cannot where the engine itself would keep Spark's format in a new session.
+        """
+        engine, version = self.build.engine, self.build.environment.engine_version
+        if not (engine and engine.launch and engine.launch.cache_format):
+            return {}
+        is_kept = _SERIALIZER in self.settings or for_strict_kryo(engine, version, self.settings)
+        return {} if is_kept else {engine.launch.cache_format[0]: "true"}
+
+    def _copies(self, query: Query) -> CacheCopies | None:
+        own = {k: v for k, v in self._copied_format.items() if query.settings.get(k) == v}
+        launch = self.build.engine and self.build.engine.launch
+        serializer = launch.cache_format[1] if own and launch and launch.cache_format else None
+        settings = tuple(sorted({**query.cache_settings, **own}.items()))
+        return CacheCopies(settings, serializer) if settings else None
 
     def _call(self, request: Request) -> Any:
+        if not self._is_running:
+            raise SparkError("its session has ended")
         self._worker.send(request)
         limit = next((each.timeout for each in request.arguments if isinstance(each, Task)), None)
         try:
             answer: Answer = self._worker.receive(limit + _GRACE_S if limit else None)
         except WorkerLostError:
+            self.is_lost = True
             checks.check_executors_started(self.log)
             raise
         if (message := self._message(answer)) is not None:
@@ -281,6 +337,7 @@ class Session:
     def _start(self) -> None:
         # A new JVM numbers its metrics anew.
         self._set_up_stages.clear()
+        self.is_lost = self._executors_have_our_classes = False
         build = self.build
         SECRETS.learn(build.settings)
         settings = launch.spark_settings(build, self.scratch, self._java_options)

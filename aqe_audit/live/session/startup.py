@@ -41,7 +41,7 @@ def wanted(build: Build) -> bool:
 
 def speed_ups(build: Build) -> list[str]:
     """The JVM options. Timings are only worth something on the normal compiler and collector."""
-    if not wanted(build) or build.options.time or build.options.against_spark:
+    if not wanted(build) or build.options.time:
         return []
     options = dict(_QUICK_START)
     if found := archive(build):

@@ -2,23 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import json
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
-from pyspark.sql import DataFrame
-
 from .caches import Caches
 from .catalog import Catalog
-from .checksum import Result
-from .determinism import stable_parts
-from .errors import error_message
+from .errors import query_error
 from .jobgroup import JobGroup
-from .jvm import Jvm, items, through_file
-from .order import misordered
-from .parts import Parts
-from .protocol import Bucket, Checksum, Described, Outcome, Part, Row, Stable, Suspect, Task
+from .jvm import Jvm, class_name, items, through_file
+from .leeway import leeway_of
+from .parts import Parts, is_float
+from .protocol import (
+    Described,
+    Executed,
+    Leeway,
+    QueryPart,
+    QueryResult,
+    ResultCell,
+    ResultColumn,
+    ResultRow,
+    Suspect,
+    Task,
+    Wanted,
+)
+from .rewriting import Rewriter
 from .suspects import Suspects, describe
+
+_EXPRESSIONS = "org.apache.spark.sql.catalyst.expressions"
+# Only a whole query can compute these, and our check of the order cannot.
+_NEEDS_A_QUERY = ("PLAN_EXPRESSION", "PYTHON_UDF", "RUNTIME_REPLACEABLE")
 
 
 class Comparing:
@@ -28,95 +42,135 @@ class Comparing:
         analysed: Callable[[Task], AbstractContextManager[Any]],
         caches: Caches,
         plans: Any,
-        engine_off: Mapping[str, str],
     ) -> None:
         """`analysed` gives the task's plan, or None if there is no query beneath the write."""
         self.catalog = Catalog(jvm)
-        self._jvm, self._parts = jvm, Parts(jvm)
+        self._jvm, self._parts, self._rewriter = jvm, Parts(jvm), Rewriter(jvm)
         self._analysed = analysed
         self._caches = caches
         self._plans = plans
-        self._engine_off = engine_off
+
+    def send_to_executors(self, jar: str) -> None:
+        """They need our classes to summarise a result."""
+        self._jvm.state.resourceLoader().addJar(jar)
 
     def files_read(self, task: Task) -> str | None:
         with self._analysed(task) as plan:
             return plan and self.catalog.files_read(list(self._jvm.trees.leaves(plan, None)))
-
-    def uses_chance_or_clock(self, task: Task) -> bool:
-        with self._analysed(task) as plan:
-            return not plan.deterministic() or self._parts.holds(plan, "CURRENT_LIKE")
 
     def settings(self, task: Task) -> dict[str, str]:
         """Those that it runs under."""
         with self._analysed(task):
             return self._jvm.settings()
 
-    def stable(self, task: Task) -> Stable:
-        with self._running(task, Part()) as plan:
-            return stable_parts(self._parts, plan)
+    def leeway(self, task: Task, part: QueryPart) -> Leeway:
+        with self._running(task, part) as plan:
+            return leeway_of(self._parts, plan)._replace(roundings=self._rewriter.roundings(plan))
 
-    def suspects(self, task: Task, part: Part) -> list[Suspect]:
+    def suspects(self, task: Task, part: QueryPart) -> list[Suspect]:
         with self._analysed(task) as plan:
             return Suspects(self._parts, plan, part).found
 
-    def describe(self, task: Task, part: Part) -> Described:
+    def describe(self, task: Task, part: QueryPart) -> Described:
         with self._analysed(task) as plan:
             return describe(self._parts, self._plans, plan, part)
 
-    def outcome(self, task: Task, part: Part, check_order: bool) -> Outcome:
-        """An error while the query runs is its outcome. Any other, or a timeout, is raised."""
-        execution = checksum = None
+    def execute(self, task: Task, part: QueryPart, wanted: Wanted) -> Executed:
+        """An error while the query runs is returned. Any other, or a timeout, is raised."""
+        execution = None
         try:
             with self._running(task, part) as plan:
-                width = plan.output().size()
-                plan, order = self._parts.sorted_by(plan) if check_order else (plan, [])
+                columns = [(c.name(), c.dataType().catalogString()) for c in items(plan.output())]
+                plan, order = self._with_order(plan) if not part.without_limit else (plan, [])
                 execution = self._jvm.execution(plan)
-                with self._result(execution, width, part) as result:
-                    checksum, output = result.checksum(), items(plan.output())
-                    swapped = misordered(self._parts, result.frame, output, order)
-                return Outcome(checksum, None, swapped, self._described(execution))
-        except Exception as error:
-            if execution is None or checksum or isinstance(error, TimeoutError):
+                self._plans.clearTags(execution.analyzed())
+                options = _options(len(columns), part, wanted)
+                summary = through_file(self._jvm.ours("Results").write, execution, options, order)
+                result = _result(json.loads(summary), columns)
+                return Executed(result, None, self._described(execution))
+        except Exception as raised:
+            if execution is None or (error := query_error(raised)) is None:
                 raise
-            return Outcome(None, error_message(error), (), self._described(execution))
+            return Executed(None, error, self._described(execution))
 
-    def split(
-        self, task: Task, part: Part, bucket: Bucket, columns: Sequence[int], count: int
-    ) -> dict[int, Checksum]:
-        with self._result_of(task, part) as result:
-            return result.split(bucket, columns, count)
-
-    def rows(
-        self, task: Task, part: Part, bucket: Bucket, most: int, having: Mapping[int, str | None]
-    ) -> list[Row]:
-        with self._result_of(task, part) as result:
-            return result.rows(bucket, most, having)
+    def _with_order(self, plan: Any) -> tuple[Any, list[Any]]:
+        """The plan with the columns that its ORDER BY needs, and the keys bound to them."""
+        parts = self._parts
+        plan, order = parts.sorted_by(plan)
+        keys = []
+        for key in (each.child() for each in order):
+            if not key.deterministic():
+                break
+            if any(parts.holds(key, pattern) for pattern in _NEEDS_A_QUERY):
+                plan = parts.select(plan, [*items(plan.output()), parts.alias(key, "key")])
+                key = plan.output().last()
+            elif is_float(key) and class_name(key) != "AttributeReference":
+                # Spark computes this key again, and its last digits may differ from the engine's.
+                single = self._jvm.module("org.apache.spark.sql.types.FloatType")
+                cast = self._jvm.static(f"{_EXPRESSIONS}.Cast")
+                keys.append(cast(key, single, self._jvm.option("UTC")))
+                break
+            keys.append(key)
+        columns = self._jvm.static(f"{_EXPRESSIONS}.package$AttributeSeq")(plan.output())
+        bind = self._jvm.module(f"{_EXPRESSIONS}.BindReferences").bindReference
+        empty = self._jvm.seq([])
+        sort_order = self._jvm.static(f"{_EXPRESSIONS}.SortOrder")
+        return plan, [
+            sort_order(bind(key, columns, False), each.direction(), each.nullOrdering(), empty)
+            for key, each in zip(keys, order, strict=False)
+        ]
 
     def _described(self, execution: Any) -> bytes:
         return through_file(self._plans.writeDescribed, execution)
 
     @contextmanager
-    def _running(self, task: Task, part: Part) -> Iterator[Any]:
+    def _running(self, task: Task, part: QueryPart) -> Iterator[Any]:
         with (
-            self._analysed(task) as plan,
+            self._analysed(task) as analysed,
             self._caches.showing([]) if part.without_caches else nullcontext(),
             JobGroup(self._jvm, f"{task.name} (compare)", task.timeout),
         ):
-            yield self._parts.query(plan, part)
+            plan = self._parts.query(analysed, part)
+            if self._parts.holds(plan, "CURRENT_LIKE"):
+                plan = self._rewriter.with_clock(plan, task.clock_us)
+            if part.nudge is not None:
+                plan = self._rewriter.nudged(self._parts.root(plan), *part.nudge)
+            yield plan
 
-    @contextmanager
-    def _result_of(self, task: Task, part: Part) -> Iterator[Result]:
-        with (
-            self._running(task, part) as plan,
-            self._result(self._jvm.execution(plan), plan.output().size(), part) as result,
-        ):
-            yield result
 
-    @contextmanager
-    def _result(self, execution: Any, width: int, part: Part) -> Iterator[Result]:
-        """Over the query's own rows, so that nothing that is added changes how it is planned."""
-        rows, schema = self._jvm.run(execution, count=False), execution.analyzed().schema()
-        frame = self._jvm.session.internalCreateDataFrame(rows, schema, False)
-        # The engine is not to check its own rows.
-        with self._jvm.overriding(self._engine_off):
-            yield Result(DataFrame(frame, self._jvm.spark), width, part.negligible)
+def _options(width: int, part: QueryPart, wanted: Wanted) -> str:
+    """As java/Summary takes them."""
+    leeway: dict[str, Any] = {str(at): {"collated": True} for at in part.collated}
+    for path in part.unordered:
+        level = leeway
+        for step in path:
+            level = level.setdefault(step, {})
+        level["unordered"] = True
+    return json.dumps(
+        {
+            "width": width,
+            "leeway": leeway,
+            "left_out": sorted(part.left_out),
+            "not_placed": sorted(part.not_placed),
+            "wanted": wanted.numbers,
+            "whole_buckets": wanted.whole_buckets,
+            "sample_size": wanted.size,
+        }
+    )
+
+
+def _result(summary: dict[str, Any], columns: list[tuple[str, str]]) -> QueryResult:
+    sums = zip(columns, summary["column_exact"], summary["column_digest"], strict=True)
+    return QueryResult(
+        rows=summary["rows"],
+        columns=[ResultColumn(*column, exact, digest) for column, exact, digest in sums],
+        exact=summary["exact"],
+        coarse=summary["coarse"],
+        buckets={int(number): tuple(sums) for number, sums in summary["buckets"].items()},
+        sample=[
+            ResultRow(digest, place, is_near_edge, copies, [ResultCell(*c) for c in cells], size)
+            for digest, place, is_near_edge, copies, cells, size in summary["sample"]
+        ],
+        is_whole=summary["is_whole"],
+        misordered=summary["misordered"],
+    )

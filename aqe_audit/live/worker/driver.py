@@ -16,7 +16,7 @@ from .comparing import Comparing
 from .errors import error_message, failure
 from .jobgroup import JobGroup
 from .jvm import Jvm, class_name, through_file
-from .kept import KeptPlans
+from .kept import Kept, KeptPlans
 from .other_caches import OtherCaches
 from .protocol import Answer, Description, ParsedNode, Run, Task
 from .recording import Recording
@@ -35,10 +35,10 @@ class Driver:
         self._caches = Caches(self._jvm)
         self._other_caches = OtherCaches(self._jvm, self._caches)
         self.kept = KeptPlans(self._jvm, self._caches)
-        engine_off = json.loads(options).get("off", {})
-        self.comparing = Comparing(self._jvm, self._analysed, self._caches, self._plans, engine_off)
+        self.comparing = Comparing(self._jvm, self._analysed, self._caches, self._plans)
         self._plain: Driver | None = None
         self._just_parsed: dict[str, Any] = {}
+        self._just_run: tuple[Task, Any] | None = None
 
     def describe(self) -> Description:
         check = json.loads(self._options).get("native_check")
@@ -76,7 +76,7 @@ class Driver:
     def execute(self, task: Task) -> Run:
         """Run the statement itself."""
         self._remember(task.sql, task.source)
-        phase = None
+        phase = self._just_run = None
         # If the query is faulty, running the statement will report it.
         with suppress(Exception):
             phase = self.phase(task) if task.beneath else None
@@ -101,9 +101,22 @@ class Driver:
             execution = self._analyse(plan)
             analysis_ms = (time.perf_counter() - started) * 1000
             self._plans.clearTags(execution.analyzed())
+            self._just_run = task, execution.analyzed()
             phase = self._caches.phase(execution)
             run = self._recorded(task, lambda listener: self._jvm.run(execution, listener=listener))
         return run._replace(phase=phase, milliseconds=analysis_ms + run.milliseconds)
+
+    def keep(self, task: Task) -> int | None:
+        """Keep its plan, settings and caches, so that it can run after later statements."""
+        last, analysed = self._just_run or (None, None)
+        if last != task:
+            with self._analysed(task) as analysed:
+                pass
+        changed = {**self._jvm.settings(), **task.settings}
+        settings = {key: value for key, value in changed.items() if value is not None}
+        now_ms = time.time_ns() // 1_000_000 + 1
+        kept = Kept(analysed, settings, self._caches.registered, now_ms)
+        return analysed and self.kept.keep(object(), kept)
 
     def plan(self, task: Task) -> bytes | None:
         """Its settings only go to a clone of the session."""
@@ -135,10 +148,10 @@ class Driver:
 
     def time_fill(self, task: Task, key: int) -> float:
         with (
-            self._plan_of(replace(task, cache_format=None)),
+            self._plan_of(replace(task, copies=None)),
             JobGroup(self._jvm, f"{task.name} (fill)", task.timeout),
         ):
-            return self._other_caches.time_fill(key, task.cache_format)
+            return self._other_caches.time_fill(key, task.copies)
 
     @contextmanager
     def answering(self, without_engine: Mapping[str, str | None] | None) -> Iterator[Driver]:
@@ -155,7 +168,7 @@ class Driver:
     @contextmanager
     def _plan_of(self, task: Task) -> Iterator[Any]:
         """None if there is no query beneath the write."""
-        caches = self._other_caches.instead(task.without_caches, task.cache_format)
+        caches = self._other_caches.instead(task.without_caches, task.copies)
         if task.kept is not None:
             with (
                 self.kept.as_it_was(task.kept) as plan,

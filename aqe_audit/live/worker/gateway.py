@@ -24,6 +24,8 @@ _SLOW_TO_LOAD = (
 class Gateway:
     def __init__(self, scratch: str, arguments: list[str]) -> None:
         self._address_file = Path(scratch, "gateway")
+        # A JVM that has crashed leaves its address behind.
+        self._address_file.unlink(missing_ok=True)
         environment = {**os.environ, "_PYSPARK_DRIVER_CONN_INFO_PATH": str(self._address_file)}
         submit = Path(os.environ["SPARK_HOME"], "bin", "spark-submit")
         # The JVM exits when its standard input closes.

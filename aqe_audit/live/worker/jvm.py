@@ -76,13 +76,9 @@ class Jvm:
         self.static("org.apache.spark.sql.SparkSession").setActiveSession(self.session)
         return self.state.sqlParser().parsePlan(sql)
 
-    def run(self, execution: Any, count: bool = True, listener: Any = None) -> Any:
-        """Finish the query's own plan as collect() would, while the rows stay in the JVM.
-
-        Without `count` its last stage is left to the caller, who gets the RDD.
-        """
-        executions = self.ours("Executions")
-        return executions.run(execution, listener) if count else executions.rowsOf(execution)
+    def run(self, execution: Any, listener: Any = None) -> None:
+        """Finish the query's own plan as collect() would, while the rows stay in the JVM."""
+        self.ours("Executions").run(execution, listener)
 
     def dataset(self, plan: Any) -> Any:
         package = "sql" if self.spark.version.startswith("3.") else "sql.classic"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import time
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -52,7 +53,8 @@ class KeptPlans:
                 self._kept.update(dict.fromkeys(json.loads(ids), kept))
 
     def keep(self, key: Hashable, kept: Kept) -> int:
-        number = self._numbers.setdefault(key, -1 - len(self._numbers))
+        # A session that was started again must not give a number to another plan.
+        number = self._numbers.setdefault(key, -time.monotonic_ns())
         self._kept[number] = kept
         return number
 
@@ -60,6 +62,13 @@ class KeptPlans:
         if execution_id in self._kept:
             return None
         return str(self._heard.whyNot(execution_id) or "it has no query that can run alone")
+
+    def distinct(self, execution_ids: list[int]) -> list[int]:
+        """The first execution of each plan, and the first of those whose plans were not kept."""
+        firsts: dict[int, int] = {}
+        for number in execution_ids:
+            firsts.setdefault(id(self._kept.get(number)), number)
+        return list(firsts.values())
 
     def share(self, other: KeptPlans) -> None:
         """Run the plans that another session of this JVM has kept."""
@@ -76,7 +85,7 @@ class KeptPlans:
 
     @contextmanager
     def as_it_was(self, number: int) -> Iterator[Any]:
-        kept = self._kept[number]
+        kept = self._find(number)
         if kept.caches is not None:
             self._caches.restore(kept.caches)
         with self._jvm.overriding(self._jvm.changes_to(kept.settings) if kept.settings else {}):
@@ -84,7 +93,7 @@ class KeptPlans:
 
     def changed_input(self, number: int) -> str | None:
         """A table or a folder that it read, and that has been written to or deleted since."""
-        kept = self._kept[number]
+        kept = self._find(number)
         for leaf in self._jvm.trees.leaves(kept.plan, None):
             table = class_name(leaf) == "DataSourceV2Relation" and leaf.table().name()
             if self._written_ms.get(table or "", 0) >= kept.started_ms:
@@ -93,6 +102,11 @@ class KeptPlans:
                 if self._changed(path, kept.started_ms):
                     return str(path.toString())
         return None
+
+    def _find(self, number: int) -> Kept:
+        if number not in self._kept:
+            raise LookupError("its plan was lost when Spark crashed")
+        return self._kept[number]
 
     def _folders(self, leaf: Any) -> list[Any]:
         if class_name(leaf) == "HiveTableRelation":

@@ -10,11 +10,11 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from .jvm import Jvm, class_name, items
-from .protocol import Part, Path
+from .protocol import Path, QueryPart
 
 _CATALYST = "org.apache.spark.sql.catalyst"
 SUBQUERIES = ("ScalarSubquery", "ListQuery", "Exists", "LateralSubquery")
-_KEEPS_ORDER = re.compile(r"Project|(Global|Local)Limit|Offset|WithCTE|SubqueryAlias")
+KEEPS_ORDER = re.compile(r"Project|(Global|Local)Limit|Offset|WithCTE|SubqueryAlias|View")
 
 
 class Parts:
@@ -56,7 +56,15 @@ class Parts:
             and not (each.foldable() or class_name(each) in others)
         ]
 
-    def query(self, analysed: Any, part: Part) -> Any:
+    def query(self, analysed: Any, part: QueryPart) -> Any:
+        plan = self._chosen(analysed, part)
+        if part.with_sort_keys:
+            output, (plan, order) = items(plan.output()), self.sorted_by(plan)
+            keys = [self.alias(each.child(), each.child().sql()) for each in order]
+            plan = self.select(plan, [*output, *keys])
+        return self._without_limit(plan) if part.without_limit else plan
+
+    def _chosen(self, analysed: Any, part: QueryPart) -> Any:
         if part.operator is None:
             return analysed
         plan = self.along(analysed, part.operator)[-1]
@@ -65,38 +73,38 @@ class Parts:
             is_whole = len(part.columns) == len(output)
             return plan if is_whole else self.select(plan, [output[at] for at in part.columns])
         value = self.along(analysed, part.expression)[-1]
-        arguments = self.arguments(value)
+        columns = self.arguments(value) if part.only_arguments else [value, *self.arguments(value)]
         if part.is_aggregated:
             keys = plan.groupingExpressions()
-            columns = self._named([value, *arguments, *items(keys)])
-            return self.new("plans.logical.Aggregate", keys, columns, plan.child())
-        return self._probing(plan, value, arguments, part)
+            named = self._named([*columns, *items(keys)])
+            return self.new("plans.logical.Aggregate", keys, named, plan.child())
+        return self.select(plan, columns)
 
-    def _probing(self, plan: Any, value: Any, arguments: list[Any], part: Part) -> Any:
-        digest = self.new("expressions.Murmur3Hash", self.jvm.seq(arguments), 0)
-        if part.instead == "hash":
-            value = digest
-        elif part.instead == "whether it raises":
-            # TryEval gives null for an error, and an array is never null otherwise.
-            array = self.new("expressions.CreateArray", self.jvm.seq([value]), False)
-            value = self.new("expressions.IsNull", self.new("expressions.TryEval", array))
-        if part.hashes:
-            for name, bound in zip(("Greater", "Less"), part.hashes, strict=True):
-                test = self.new(f"expressions.{name}ThanOrEqual", digest, self.literal(bound))
-                plan = self.new("plans.logical.Filter", test, plan)
-        return self.select(plan, [value, *arguments])
+    def _without_limit(self, plan: Any) -> Any:
+        """All the rows that its last LIMIT and OFFSET choose from, in any order."""
+        name, inputs = class_name(plan), items(plan.children())
+        if name == "Sort":
+            return inputs[0]
+        if not KEEPS_ORDER.fullmatch(name):
+            return plan
+        below = self._without_limit(inputs[-1])
+        if name.endswith(("Limit", "Offset")):
+            return below
+        return plan.withNewChildren(self.jvm.seq([*inputs[:-1], below]))
 
     def sorted_by(self, plan: Any) -> tuple[Any, list[Any]]:
         """The keys of its ORDER BY, and the plan with the columns that they need added."""
         above = []
         node = plan
-        while _KEEPS_ORDER.fullmatch(class_name(node)):
+        while KEEPS_ORDER.fullmatch(class_name(node)):
             above.append(node)
             node = items(node.children())[-1]
         if class_name(node) != "Sort" or not getattr(node, "global")():
             return plan, []
         order, read = items(node.order()), items(node.references().toSeq())
         for parent in reversed(above):
+            if class_name(parent) in ("View", "SubqueryAlias"):
+                continue
             if class_name(parent) == "Project":
                 missing = [each for each in read if not parent.outputSet().contains(each)]
                 node = self.select(node, [*items(parent.projectList()), *missing])
@@ -107,14 +115,11 @@ class Parts:
     def select(self, plan: Any, expressions: Iterable[Any]) -> Any:
         return self.new("plans.logical.Project", self._named(expressions), plan)
 
-    def alias(self, expression: Any, name: str, number: Any = None) -> Any:
-        number = number or self.jvm.module(f"{_CATALYST}.expressions.NamedExpression").newExprId()
+    def alias(self, expression: Any, name: str) -> Any:
+        number = self.jvm.module(f"{_CATALYST}.expressions.NamedExpression").newExprId()
         none, empty = self.jvm.option(None), self.jvm.seq([])
         make = self.jvm.static(f"{_CATALYST}.expressions.Alias")
         return make(expression, name, number, empty, none, empty)
-
-    def literal(self, value: int) -> Any:
-        return self.jvm.module(f"{_CATALYST}.expressions.Literal").apply(value)
 
     def new(self, name: str, *arguments: Any) -> Any:
         """A node. Arguments that later versions of Spark have added get their defaults."""

@@ -12,8 +12,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import IO, Any, Literal, NamedTuple
 
-# Sums in another order differ in their last digits, and single-precision inputs in their seventh.
-TOLERANCE = 1e-6
 # The worker's Python may be older than ours.
 _PICKLE_VERSION = 4
 
@@ -56,9 +54,13 @@ class Answer(NamedTuple):
     timed_out: bool = False
 
 
-class CacheFormat(NamedTuple):
-    setting: str
-    serializer: str
+class CacheCopies(NamedTuple):
+    """Copies of the session's caches, for a query to read in place of the originals."""
+
+    settings: tuple[tuple[str, str], ...]
+    """They are planned and filled with these added."""
+    serializer: str | None = None
+    """The class that stores their rows, if it is not the session's."""
 
 
 @dataclass(frozen=True)
@@ -76,8 +78,9 @@ class Task:
     kept: int | None = None
     """Instead of `sql`: the number of a logical plan that the worker has kept."""
     without_caches: frozenset[int] = frozenset()
-    cache_format: CacheFormat | None = None
-    """It reads copies of the caches, in this format."""
+    copies: CacheCopies | None = None
+    clock_us: int = 0
+    """What its clock shows while its result is read, in microseconds since 1970."""
 
 
 class Run(NamedTuple):
@@ -116,71 +119,109 @@ class SavedCatalog(NamedTuple):
     """The text of each temporary view."""
 
 
-class Column(NamedTuple):
+class ResultColumn(NamedTuple):
     name: str
     type: str
-    digest: int | None
-    """Of what is compared exactly."""
-    digits: int | None
-    """Of a floating-point column: a digest that the last digit changes too."""
+    exact: int
+    """The sum of the hashes of its values, without their finite doubles."""
+    digest: int
+    """The same with those doubles, each to nine digits."""
 
-    @property
-    def is_float(self) -> bool:
-        return self.type in ("float", "double")
+
+class ResultCell(NamedTuple):
+    exact: int
+    doubles: list[float]
+    """The finite ones, at any depth."""
+    text: str
+    """As a SQL literal."""
+    bytes: str
+    """In hex: the strings and binary values in it."""
+
+
+class ResultRow(NamedTuple):
+    digest: int
+    place: int
+    """A hash of the columns that are placed, with doubles to six digits. It decides the bucket."""
+    is_near_edge: bool
+    """A row that is the same within the tolerance may have another `place`."""
+    copies: int
+    cells: list[ResultCell]
+    size: int
+    """About how many characters it takes."""
 
 
 @dataclass(frozen=True)
-class Checksum:
+class QueryResult:
+    """What java/Summary keeps of a query's rows."""
+
     rows: int
-    digest: str
-    logs: Sequence[tuple[float, float]] = ()
-    """Per floating-point column: two sums over logarithms. Only the first is weighted by row."""
-    columns: Sequence[Column] = ()
+    columns: Sequence[ResultColumn] = ()
+    exact: int = 0
+    """The sum of the hashes of its rows, without their finite doubles."""
+    coarse: int = 0
+    """The sum of its rows' `place`."""
+    buckets: Mapping[int, tuple[int, int]] = field(default_factory=dict)
+    """For each bucket, the number of its rows and the sum of their digests."""
+    sample: Sequence[ResultRow] = ()
+    is_whole: bool = True
+    """Whether `sample` holds every row that was asked for."""
+    misordered: Sequence[str] = ()
+    """The sort keys of two rows that came in an order which ORDER BY rules out."""
 
-    def matches(self, other: Checksum) -> bool:
-        """To a millionth of each value, so that no large value hides a small one."""
-        pairs = zip(self.logs, other.logs, strict=True)
-        return self._same_digest(other) and all(
-            self._is_close(*both) for pair in pairs for both in zip(*pair, strict=True)
-        )
 
-    def changed_columns(self, other: Checksum) -> list[int]:
-        """Values that only changed places between rows don't count."""
-        logs = zip(self.logs, other.logs, strict=True)
-        changed = []
-        for at, (mine, theirs) in enumerate(zip(self.columns, other.columns, strict=True)):
-            is_close = not mine.is_float or self._is_close(*(each[1] for each in next(logs)))
-            changed += [at] * (mine.digest != theirs.digest or not is_close)
-        return changed
+class QueryError(NamedTuple):
+    message: str
+    name: str = "an error"
+    """Spark's error class, or else the class of the innermost exception."""
+    is_of_machine: bool = False
+    """Memory, storage or the network failed, which says nothing about the query's answer."""
 
-    def _same_digest(self, other: Checksum) -> bool:
-        return (self.rows, self.digest) == (other.rows, other.digest)
 
-    def _is_close(self, one: float, other: float) -> bool:
-        """Of many values only a few are off by as much as the tolerance."""
-        return abs(one - other) <= TOLERANCE * (min(self.rows, 10) + self.rows / 1000)
+class Executed(NamedTuple):
+    result: QueryResult | None
+    error: QueryError | None = None
+    plans: bytes = b"{}"
+
+
+class Wanted(NamedTuple):
+    """The rows that a result's `sample` is to hold."""
+
+    numbers: Sequence[int] | None = None
+    """Their buckets, or their places. None means all rows."""
+    whole_buckets: bool = True
+    size: int = 250_000
+    """The most characters to keep."""
 
 
 Path = tuple[int, ...]
 """From the top of an analysed plan down: at each node, which of the nodes beneath it."""
+ValuePath = tuple[str, ...]
+"""A column's position, then for each level within it a field's position, or `*` for all items."""
+Rounding = Literal["sums", "sums and functions"]
 
 
 @dataclass(frozen=True)
-class Part:
-    """What of a query to run. By default, all of it."""
+class QueryPart:
+    """What of a query to run, and how to read its rows. By default, all of it, exactly."""
 
     operator: Path | None = None
     columns: tuple[int, ...] = ()
     """Positions in the operator's output."""
     expression: Path | None = None
     """Instead of `columns`: its value and its arguments, over the operator's rows."""
-    instead: Literal["hash", "whether it raises"] | None = None
-    """What takes the place of the expression's value. The hash is that of its arguments."""
-    hashes: tuple[int, int] | None = None
-    """Only the rows whose hash is in this range."""
-    negligible: float = 0
-    """Floating-point numbers are compared to a millionth of this, at best."""
+    only_arguments: bool = False
     without_caches: bool = False
+    with_sort_keys: bool = False
+    """The keys of its ORDER BY follow as further columns."""
+    without_limit: bool = False
+    nudge: tuple[Rounding, int] | None = None
+    """Which floating-point results to move by their rounding error, and the number of the try."""
+    left_out: frozenset[int] = frozenset()
+    """Columns that are computed, and not compared."""
+    not_placed: frozenset[int] = frozenset()
+    """Columns that have no say in a row's bucket."""
+    unordered: frozenset[ValuePath] = frozenset()
+    collated: frozenset[int] = frozenset()
 
     @property
     def is_aggregated(self) -> bool:
@@ -188,36 +229,32 @@ class Part:
         return (self.expression or ())[: len(self.operator or ())] == self.operator
 
 
-class Stable(NamedTuple):
-    """What of a query depends neither on chance, nor on the clock, nor on the order of rows."""
+class Leeway(NamedTuple):
+    """How the answers of two correct engines to a query can differ. Numbers are its columns."""
 
-    parts: list[Part]
-    left_out: str | None
-    """What the rest of the query depends on, if there is a rest."""
-    varying: list[str]
-    """The columns that are the rest. None of them if it is the set of rows that varies."""
-    negligible: float
-
-
-class Outcome(NamedTuple):
-    """Of running a part: its checksum, or its error."""
-
-    checksum: Checksum | None
-    error: str | None = None
-    misordered: Sequence[str] = ()
-    """The sort keys of two rows that came in the wrong order."""
-    plans: bytes = b"{}"
+    random: frozenset[int] = frozenset()
+    unordered: frozenset[ValuePath] = frozenset()
+    collated: frozenset[int] = frozenset()
+    """Strings that stand for a group of strings which their collation calls equal."""
+    undetermined: Mapping[int, str] = {}
+    """Columns that the query does not determine, each with what it depends on."""
+    roundings: Sequence[Rounding] = ()
+    rows_depend_on: str | None = None
+    """Set if the query does not determine which rows it returns."""
+    is_by_last_limit: bool = False
+    """Only its last LIMIT or OFFSET leaves that open."""
+    determined_input: QueryPart | None = None
+    """The highest operator whose rows are determined, if all rows come from it."""
 
 
 class Suspect(NamedTuple):
-    part: Part
+    part: QueryPart
     name: str
     """The operator's class in the analysed plan, or `Scan`. An expression has its operator's."""
     beneath: frozenset[int]
     """The numbers of the suspects that it gets its input from."""
     vouches_for: frozenset[int]
     """Those that cannot be the cause if this one is right."""
-    reads_floats: bool = False
 
 
 class Described(NamedTuple):
@@ -228,16 +265,5 @@ class Described(NamedTuple):
     sql: str = ""
     arguments: Sequence[str] = ()
     """As they stand in `sql`."""
-
-
-@dataclass(frozen=True)
-class Row:
-    hash: int
-    """Of its exact columns."""
-    floats: list[float]
-    count: int
-    values: list[str | None]
-
-
-Bucket = Sequence[tuple[Sequence[int], int, int]]
-"""Rows, narrowed down in steps: the columns that are hashed, how many parts, and which part."""
+    types: Sequence[str] = ()
+    """Those of the arguments, in SQL."""

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from .jvm import class_name, items
-from .parts import SUBQUERIES, Parts, ids, is_float, positions
-from .protocol import Described, Part, Path, Suspect
+from .parts import SUBQUERIES, Parts, ids, positions
+from .protocol import Described, Path, QueryPart, Suspect
 
 _ONLY_NAMES = re.compile(r"SubqueryAlias|View|ResolvedHint")
 _NO_OPERATOR = re.compile(rf"{_ONLY_NAMES.pattern}|Project|LocalLimit|WithCTE|CTERelation\w+")
@@ -18,13 +18,14 @@ _COMPARES_ROWS = ("Distinct", "Except", "Intersect")
 _HAVE_NO_VALUE = re.compile(r"Alias|SortOrder|Grouping\w*")
 # Spark has moved the arguments of a window function into a Project beneath it.
 _NOT_SPLIT = ("AttributeReference", "LambdaFunction", "WindowExpression")
+_BECOME_JOINS = ("EXISTS_SUBQUERY", "LIST_SUBQUERY")
 _NOT_FUNCTIONS = ("Alias", "AttributeReference", "Literal", "AggregateExpression")
 
 
 class Suspects:
     """Only what the given columns are computed from, and what chooses the rows. Inputs first."""
 
-    def __init__(self, parts: Parts, analysed: Any, part: Part) -> None:
+    def __init__(self, parts: Parts, analysed: Any, part: QueryPart) -> None:
         self.found: list[Suspect] = []
         self._parts = parts
         plan = parts.along(analysed, path := part.operator or ())[-1]
@@ -45,11 +46,9 @@ class Suspects:
         for at, each in expressions:
             self._expression(each, (*path, at), plan, path, below)
         if not (_NO_OPERATOR.fullmatch(name) or _is_cross_join(plan)):
-            keys = items((plan.output() if name in _COMPARES_ROWS else plan.references()).toSeq())
             beneath = frozenset(range(first, len(self.found)))
             name = "Join" if any(map(_is_cross_join, inputs)) else name if inputs else "Scan"
-            suspect = Suspect(Part(path, columns), name, beneath, beneath, any(map(is_float, keys)))
-            self.found.append(suspect)
+            self.found.append(Suspect(QueryPart(path, columns), name, beneath, beneath))
         return set(range(first, len(self.found)))
 
     def _expressions(self, plan: Any, start: int, needed: set[int]) -> Iterator[tuple[int, Any]]:
@@ -75,6 +74,9 @@ class Suspects:
             parts.is_a(node, f"expressions.{k}") for k in kinds
         ):
             return
+        # Spark plans a subquery of several rows as a join, so its operator is the suspect.
+        if any(parts.holds(node, each) for each in _BECOME_JOINS):
+            return
         if name == "Cast" and node.dataType().equals(node.child().dataType()):
             return
         if parts.holds(node, "AGGREGATE_EXPRESSION"):
@@ -82,7 +84,10 @@ class Suspects:
         else:
             over = _input_of(node, plan, at)
         if over is not None:
-            part, within = Part(over, expression=path), frozenset(range(first, len(self.found)))
+            part, within = (
+                QueryPart(over, expression=path),
+                frozenset(range(first, len(self.found))),
+            )
             self.found.append(Suspect(part, class_name(plan), within | below, within))
 
 
@@ -103,7 +108,7 @@ def _is_cross_join(plan: Any) -> bool:
     return plan.condition().isEmpty() or any(map(_is_cross_join, items(plan.children())))
 
 
-def describe(parts: Parts, plans: Any, analysed: Any, part: Part) -> Described:
+def describe(parts: Parts, plans: Any, analysed: Any, part: QueryPart) -> Described:
     *above, node = parts.along(analysed, part.expression or part.operator or ())
     if part.expression is None:
         kind = "operator" if node.children().nonEmpty() else "source"
@@ -126,6 +131,7 @@ def describe(parts: Parts, plans: Any, analysed: Any, part: Part) -> Described:
         [own] if own in classes or part.is_aggregated else list(dict.fromkeys(classes)),
         node.sql(),
         [argument.sql() for argument in parts.arguments(node)],
+        [argument.dataType().sql() for argument in parts.arguments(node)],
     )
 
 

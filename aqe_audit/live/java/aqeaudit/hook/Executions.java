@@ -34,7 +34,10 @@ public final class Executions {
     static Executions with(Map options) {
         Executions executions = new Executions();
         executions.plans = Plans.with(options);
-        if (Boolean.TRUE.equals(options.get("keeps"))) executions.kept = new Kept();
+        if (Boolean.TRUE.equals(options.get("keeps"))) {
+            executions.kept = new Kept();
+            executions.kept.keepsEachRound = Boolean.TRUE.equals(options.get("each_round"));
+        }
         return executions;
     }
 
@@ -48,15 +51,6 @@ public final class Executions {
         SQLExecution.withNewExecutionId(execution, Option.apply("collect"), new AbstractFunction0() {
             public Object apply() {
                 return Long.valueOf(execution.toRdd().count());
-            }
-        });
-    }
-
-    /** Run all its stages but the last. */
-    public static Object rowsOf(final QueryExecution execution) {
-        return SQLExecution.withSQLConfPropagated(execution.sparkSession(), new AbstractFunction0() {
-            public Object apply() {
-                return execution.toRdd();
             }
         });
     }

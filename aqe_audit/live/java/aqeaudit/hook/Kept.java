@@ -16,9 +16,10 @@ public final class Kept {
     // Each holds on to its local rows and checkpoints.
     private static final int MOST = 500;
 
-    private final Map byShape = new LinkedHashMap();
+    private final Map queries = new LinkedHashMap();
     private final Set batches = new HashSet();
     private final Set duringABatch = new HashSet();
+    boolean keepsEachRound;
 
     /**
      * Oldest first: the ids of its executions as JSON, its session, its analysed plan, that plan with
@@ -26,7 +27,7 @@ public final class Kept {
      */
     public synchronized Object[] all() throws Exception {
         List all = new ArrayList();
-        for (Object each : byShape.values()) {
+        for (Object each : queries.values()) {
             Object[] query = (Object[]) ((Object[]) each).clone();
             query[0] = Json.write(query[0]);
             query[4] = Json.write(query[4]);
@@ -37,14 +38,14 @@ public final class Kept {
 
     /** That of the oldest query, or null. */
     public synchronized Object session() {
-        return byShape.isEmpty() ? null : ((Object[]) byShape.values().iterator().next())[1];
+        return queries.isEmpty() ? null : ((Object[]) queries.values().iterator().next())[1];
     }
 
     /** Null if it is kept. */
     public synchronized String whyNot(long execution) {
         Long id = Long.valueOf(execution);
         if (duringABatch.contains(id)) return "it is part of a stream, or ran during one of its batches";
-        for (Object query : byShape.values()) if (((List) ((Object[]) query)[0]).contains(id)) return null;
+        for (Object query : queries.values()) if (((List) ((Object[]) query)[0]).contains(id)) return null;
         return "only the last " + MOST + " distinct queries are kept";
     }
 
@@ -59,23 +60,31 @@ public final class Kept {
         batches.remove(id);
     }
 
-    /** It takes the place of an earlier run in the same loop. */
+    /** It takes the place of an earlier run of the same query, and counts as having begun when that did. */
     synchronized void keep(SparkListenerSQLExecutionStart start, QueryExecution execution, Map settings)
             throws Exception {
         Long id = Long.valueOf(start.executionId());
         if (duringABatch.contains(id) || execution.analyzed().isStreaming()) return;
-        StringBuilder plan = new StringBuilder();
-        addShape(start.sparkPlanInfo(), plan);
-        String shape = plan.toString().replaceAll("\\d+", "").hashCode() + " " + Lines.tagAmong(start.jobTags());
-        Object[] earlier = (Object[]) byShape.remove(shape);
+        List key = new ArrayList();
+        key.add(Lines.tagAmong(start.jobTags()));
+        if (keepsEachRound) {
+            key.add(execution.analyzed().canonicalized());
+            key.add(settings);
+        } else {
+            // A query is then only planned again, and for that one round of a loop stands for all.
+            StringBuilder plan = new StringBuilder();
+            addShape(start.sparkPlanInfo(), plan);
+            key.add(Integer.valueOf(plan.toString().replaceAll("\\d+", "").hashCode()));
+        }
+        Object[] earlier = (Object[]) queries.remove(key);
         List ids = earlier == null ? new ArrayList() : (List) earlier[0];
         ids.add(id);
         Object session = Trees.call(execution, "sparkSession");
-        byShape.put(shape, new Object[] {
+        queries.put(key, new Object[] {
             ids, session, execution.analyzed(), execution.withCachedData(), settings, caches(session),
-            Long.valueOf(start.time()),
+            earlier == null ? Long.valueOf(start.time()) : earlier[6],
         });
-        if (byShape.size() > MOST) byShape.remove(byShape.keySet().iterator().next());
+        if (queries.size() > MOST) queries.remove(queries.keySet().iterator().next());
     }
 
     /** The CacheManager's own list, which is never changed in place. */
