@@ -17,6 +17,7 @@ import inspecting
 import matching
 import overhead
 import remedies
+import remedy_answers
 import running
 import tuning
 import wrong_results
@@ -27,11 +28,15 @@ PARTS = {
     "heavy": running.heavy,
     "overhead": overhead.overhead,
     "timing": running.timing,
+    "against-spark": running.against_spark,
+    "noise": running.noise,
     "attribution": attribution.costliest_blocker,
     "remedies": remedies.remedies,
+    "remedy-answers": remedy_answers.answers,
     "tune": tuning.tune,
     "sweep": wrong_results.sweep,
     "false-alarms": wrong_results.false_alarms,
+    "large-results": wrong_results.large_results,
     "forecast": forecasting.forecasts,
     "paste": inspecting.start_up,
     "logs": inspecting.large_logs,

@@ -1,16 +1,18 @@
 """Does a remedy that makes operators native also make the query faster?"""
 
 from collections.abc import Iterator
-from functools import partial
 
 from measure import Bench, Result
 
+from aqe_audit.analysis.time import ratios
 from aqe_audit.engines import remedies_for
 from aqe_audit.formats import phrases
 from aqe_audit.live.builds import resolve
-from aqe_audit.live.experiments.timing import in_turns, summarise
+from aqe_audit.live.experiments.measure import in_turns
+from aqe_audit.live.experiments.variants import AS_RUN, Variant
 from aqe_audit.live.options import Options, silent
 from aqe_audit.live.session.query import Query
+from aqe_audit.live.session.results import Runnable
 from aqe_audit.live.session.session import Session
 from aqe_audit.plan import Capture
 
@@ -40,14 +42,11 @@ def remedies(bench: Bench) -> Iterator[Result]:
             timings = {}
             for name, sql in QUERIES.items():
                 query = Query(sql.format(table), Capture(name=name, source="benchmark"))
-                runs = [
-                    partial(session.milliseconds, q) for q in (query, query.under(remedy.settings))
-                ]
-                for warm_up in runs:
-                    warm_up()
-                timings[name] = summarise(*in_turns(*runs))
-            light = timings["filter"]
-            gains = light.conclusive and light.after_ms < light.before_ms
-            detail = "; ".join(f"{name}: {phrases.timing(t)}" for name, t in timings.items())
+                own = Runnable(session, query)
+                session.milliseconds(query)
+                runs = {AS_RUN: own, Variant.of(remedy.settings): own.under(remedy.settings)}
+                timings[name] = ratios.of_samples(*in_turns(runs).values())
+            gains = timings["filter"].is_faster
+            detail = "; ".join(f"{name}: {phrases.speed(each)}" for name, each in timings.items())
             setting = " ".join(remedy.settings)
             yield Result(f"`{setting}` speeds up a mere filter", gains, 0, "", detail)

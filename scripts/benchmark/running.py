@@ -10,16 +10,12 @@ from pathlib import Path
 from measure import Bench, Command, Result, ratio
 from msgspec.structs import replace
 
-from aqe_audit.formats import phrases
 from aqe_audit.live.builds import Build, resolve
 from aqe_audit.live.builds.cache import cache_folder
-from aqe_audit.live.experiments.timing import in_turns, summarise
 from aqe_audit.live.options import Options, silent
-from aqe_audit.live.session.query import Query
-from aqe_audit.live.session.session import Session
-from aqe_audit.plan import Capture
 
 OLD = Options(spark="3.5", engine="comet:0.12.0")
+SALES = Path(__file__).parents[2] / "examples" / "sales"
 ROOMY = {"spark.driver.memory": "4g"}
 PROGRAM = [sys.executable, "-m", "aqe_audit"]
 GROUP_BY = "SELECT k, count(*) FROM t GROUP BY k"
@@ -63,25 +59,37 @@ def timing(bench: Bench) -> Iterator[Result]:
     set_up = _tables(20_000_000, 1_000_000)
     words = _run(build, _file(bench, [*set_up, GROUP_BY])).words
     done = subprocess.run([*words, "--time", "--format", "json"], capture_output=True)
-    found = json.loads(done.stdout)["queries"][0]["findings"][0]["remedies"][0]["timing"]
+    remedies = json.loads(done.stdout)["queries"][0]["findings"][0]["remedies"]
+    found = next(remedy["timing"] for remedy in remedies if remedy["timing"])
     share = found["after_ms"] / found["before_ms"] if found["conclusive"] else 1
     detail = f"{found['after_ms']:,.0f} ms against {found['before_ms']:,.0f} ms"
     yield Result("`--time` finds a gain on 1 M groups of 20 M rows", share, 0.9, "x", detail)
-    with Session(build, java_options=()) as session:
-        for statement in set_up:
-            session.execute(statement)
 
-        def once() -> float:
-            return session.milliseconds(_query(GROUP_BY))
 
-        same = summarise(*in_turns(once, once))
-    yield Result(
-        "gains claimed between equal settings", same.conclusive, 0, "", phrases.timing(same)
+def against_spark(bench: Bench) -> Iterator[Result]:
+    flags = ["--spark=4.1", "--engine=comet:1.2.0"]
+    subprocess.run([*PROGRAM, "prepare", *flags], check=True, capture_output=True)
+    words = [*PROGRAM, "run", str(SALES / "report.sql"), f"--setup={SALES / 'tables.sql'}", *flags]
+    plain, compared = bench.alternate(
+        Command(words, prints="ran natively"),
+        Command([*words, "--against-spark"], prints="Same answers as plain Spark in all 3"),
+        warm_up=False,
     )
+    yield ratio("examples/sales under `--against-spark`, against a plain `run`", compared, plain, 3)
 
 
-def _query(sql: str) -> Query:
-    return Query(sql, Capture(name="query", source="benchmark"))
+def noise(bench: Bench) -> Iterator[Result]:
+    """Both sessions are plain Spark, so any gain that is claimed is false."""
+    table = "CREATE TABLE t USING parquet AS SELECT id, id % 1000 AS k FROM range(1000000)"
+    names = "CREATE TABLE d USING parquet AS SELECT id k2, concat('n', id) name FROM range(1000)"
+    (set_up := bench.folder / "tables.sql").write_text(f"{table}; {names};")
+    words = [*PROGRAM, "run", _file(bench, THREE_QUERIES), f"--setup={set_up}", "--spark=4.1"]
+    words += ["--engine=none", "--conf=spark.sql.shuffle.partitions=4", "--against-spark", "--time"]
+    runs = (subprocess.run([*words, "--format=json"], capture_output=True) for _ in range(10))
+    found = [json.loads(done.stdout)["against_spark"]["ratio"] for done in runs]
+    detail = ", ".join(f"{each['value']} ({each['low']} to {each['high']})" for each in found)
+    gains = sum(each["low"] > 1 for each in found)
+    yield Result("gains claimed in ten runs without an engine", gains, 1, "", detail)
 
 
 def _tables(rows: int, groups: int) -> list[str]:
