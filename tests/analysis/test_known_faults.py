@@ -2,8 +2,10 @@
 
 import pytest
 
+from aqe_audit.analysis import summarise
 from aqe_audit.analysis.tuning.runs import candidates_of
 from aqe_audit.engines import ENGINES, remedies_for
+from aqe_audit.formats import terminal
 from aqe_audit.plan import Environment
 from tests.plans import group_by, report
 
@@ -18,7 +20,9 @@ def test_a_cache_stage_fallback_gets_the_upgrade_and_then_two_warnings(version):
     upgrade, *settings = entry.findings[0].remedies
     assert upgrade.advice == UPGRADE
     assert [(r.changes_results, ZERO in r.gives_up) for r in settings] == [(True, True)] * 2
-    assert [r for r in entry.blockers[0].remedies if r.settings] == settings
+    assert entry.blockers[0].remedies == (upgrade, *settings)
+    text = " ".join(terminal.render(summarise(report(entry))).split())
+    assert text.index(UPGRADE) < text.index("supportedOperatorList") < text.index(ZERO)
 
 
 def test_so_does_a_cache_that_was_never_native():

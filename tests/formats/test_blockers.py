@@ -60,7 +60,7 @@ def test_a_query_that_fails_the_gate_is_still_named():
 
 def test_a_blocker_that_only_its_finding_names_gives_a_proven_remedy_once():
     fell = group_by("fell")
-    best = replace(fell.blockers[0].remedies[0], proven=True)
+    best = replace(fell.blockers[0].remedies[1], proven=True)
     fell = replace(
         fell,
         blockers=(replace(fell.blockers[0], remedies=(best,)),),

@@ -228,7 +228,8 @@ def _merged_remedies(remedies: Iterable[Remedy]) -> tuple[Remedy, ...]:
         best = strictest(run, key=lambda remedy: bool(remedy.proven)) if run else group[0]
         best = replace(best, no_faster=all(remedy.no_faster for remedy in group))
         merged.append(replace(best, planned=any(planned) if planned else None))
-    return tuple(sorted(merged, key=lambda remedy: not remedy.settings))
+    # Advice comes last, unless it leads, as an upgrade does.
+    return tuple(sorted(merged, key=lambda remedy: not remedy.settings and remedy is not merged[0]))
 
 
 def _costliest_first(blockers: Iterable[Blocker]) -> tuple[Blocker, ...]:

@@ -109,7 +109,7 @@ def in_a_sentence(blocker: Blocker, lead: str, with_remedy: bool) -> Iterator[Pa
     """`New: Python UDF tier, at gold.py:29.`, and what to do about it."""
     named = f"{lead}: {title(blocker)}{', at ' * bool(blocker.where)}{places(blocker, 4)}."
     best = remedies.best(blocker.remedies)
-    if with_remedy and best and not best[0].settings and not explanation(blocker):
+    if with_remedy and best and not any(r.settings for r in best) and not explanation(blocker):
         yield Text(f"{named} {best[0].advice}")
         return
     told = [*explained(blocker), *remedies.best_first(best)]

@@ -13,11 +13,13 @@ _NOT_TIMED = "For their speed, run `aqe-audit tune --repeatable -- COMMAND`."
 
 
 def best(remedies: Sequence[Remedy]) -> list[Remedy]:
-    """The one set of settings to try first, and the advice."""
+    """The one set of settings to try first, and the advice. Advice that leads stays first."""
     with_settings = [remedy for remedy in remedies if remedy.settings]
     with_settings.sort(key=lambda r: (not r.proven, r.failed, r.no_faster, not r.planned))
     advice = [remedy for remedy in remedies if not remedy.settings]
-    return [*with_settings[:1], *advice[:1]]
+    return sorted(
+        [*with_settings[:1], *advice[:1]], key=lambda r: r not in advice or r != remedies[0]
+    )
 
 
 def best_first(
