@@ -40,7 +40,7 @@ Flags = Mapping[str, Any]
 
 def run(flags: Flags) -> int:
     settings = settings_from(flags)
-    gate = (_gate if is_job(settings.workloads) else Gate)(settings, flags)
+    gate = _gate(settings, flags)
     inline: list[Ignore] = []
     if settings.repeats:
         say("Queries will run more than once, so any UDFs in them will be called again.")

@@ -71,9 +71,9 @@ def test_no_output_overwrites_an_input_or_another_output(cli, words):
 
 def test_a_report_may_be_written_again_beside_the_sql_files(cli):
     Path("sql/q.sql").write_text("")
-    Path("sql/r.json").write_text("yesterday")
+    Path("sql/r.json").write_text('{"schema": 1, "passed": true}')
     cli("run", "sql", "--format", "json:sql/r.json")
-    assert '"schema"' in Path("sql/r.json").read_text()
+    assert '"passed": false' in Path("sql/r.json").read_text()
 
 
 @pytest.mark.parametrize(

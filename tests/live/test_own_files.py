@@ -34,7 +34,7 @@ def test_the_data_of_a_command_is_refused_before_it_runs(execute, command):
     assert "orders.json" in done.stderr
 
 
-@pytest.mark.parametrize("words", [("run", "job.py"), ("demo",)])
+@pytest.mark.parametrize("words", [("run", "w.sql"), ("run", "job.py"), ("demo",)])
 def test_data_that_only_the_workload_names_is_refused(cli, words):
     Path("orders.json").write_text(ORDERS)
     done = cli(*words, "--format=json:orders.json")
