@@ -32,6 +32,7 @@ _LOOKS_LIKE_SET_UP = re.compile(
     r"(CREATE|REPLACE|DROP|ALTER|SET|RESET|USE|(UN)?CACHE|REFRESH|ADD|DECLARE|TRUNCATE|LOAD)\b",
     re.I,
 )
+_LOOKS_LIKE_A_QUERY = re.compile(r"(SELECT|TABLE|VALUES)\b", re.I)
 _CACHE_TABLE = re.compile(r"CACHE\b", re.I)
 _NO_QUERY = "Spark does not plan this statement as a query, so --no-write cannot audit it."
 
@@ -52,6 +53,7 @@ class Runner(Recorder):
         self._in_matrix = in_matrix
         self._skipped: list[str] = []
         self._without_plan = 0
+        self._failed_write: str | None = None
 
     def run(self) -> Iterator[Audited]:
         statements, namer = self._statements, Namer(self._statements)
@@ -64,6 +66,8 @@ class Runner(Recorder):
                 scripts.check_scripts_are_on(statement, error)
                 if statement.is_set_up or _LOOKS_LIKE_SET_UP.match(statement.sql):
                     raise _failed_set_up(statement, error) from error
+                if not _LOOKS_LIKE_A_QUERY.match(statement.sql):
+                    self._failed_write = statement.source
                 blank = self._blank(statement, namer)
                 yield self._record(replace(blank, outcome="failed", note=error.cause), None)
                 continue
@@ -131,6 +135,13 @@ class Runner(Recorder):
             raise AuditError(
                 f"{statement.source} changes data or tables, and each target would run it again.",
                 "Run it beforehand and name its tables with --table, or add --no-write.",
+            )
+        lasts = not rule.may_repeat(kind, temporary_catalog=self._temporary_catalog)
+        if self._failed_write and action is Action.RUN and lasts:
+            raise AuditError(
+                f"{statement.source} and the statements after it did not run: it changes data, "
+                f"and may depend on {self._failed_write}, which failed.",
+                "Correct that statement, or add --no-write to audit the queries alone.",
             )
         return action
 
@@ -202,6 +213,9 @@ class Runner(Recorder):
                 )
             self._recover(lost, statement, writes)
         if writes:
+            failed = any(each.entry.verdict == "failed" for each in self.audited[first:])
+            if failed and kind is not Kind.SCRIPT:
+                self._failed_write = statement.source
             self.steps.append(Step(statement, kind, repeatable=False))
             if self._options.repeats:
                 self._save_catalog()
@@ -237,6 +251,9 @@ class Runner(Recorder):
     def _run_script(self, script: Statement, query: Query) -> None:
         session = self._session
         run = session.run_script(query)
+        # A failed query in a script does not count, because a handler may have caught its error.
+        if run.error is not None:
+            self._failed_write = script.source
         blank = replace(query.blank, settings=session.settings)
         captures = list(scripts.captures_of(run, script.parts or (), blank))
         self._without_plan += not captures

@@ -1,6 +1,7 @@
 """Every kind of statement, as each Spark parses it, against every flag that repeats or skips."""
 
 import pytest
+from msgspec.structs import replace
 
 from aqe_audit.live.matrix import run_matrix
 from aqe_audit.live.options import silent
@@ -109,3 +110,13 @@ def test_what_spark_cannot_parse_never_runs():
     report = session.audit(f"EXECUTE IMMEDIATE 'SELECT 1'; {LAST}")
     assert [entry.verdict for entry in report.queries[:2]] == ["failed", "regressed"]
     assert session.ran == [("start", None), ("statement", LAST)]
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_after_a_failed_write_queries_go_on_and_nothing_is_dropped(fails):
+    session, drop = FakeSession("4.1", HIVE), EXAMPLES[Kind.DEFINITION]
+    if fails:
+        session.write = lambda query: [replace(query.blank, outcome="failed", note="No space.")]
+    report = session.audit(f"{EXAMPLES[Kind.WRITE]}; {LAST}; {drop}")
+    assert ("statement", LAST) in session.ran
+    assert (("statement", drop) in session.ran, bool(report.problems)) == (not fails, fails)
