@@ -86,10 +86,13 @@ def _named(
     switch: switching.Switch | None,
     found: Measurement,
 ) -> FaultCause:
-    """A cause is named only where narrowing ended at it, or where a setting is the cause."""
+    """A cause is named only where narrowing ended at it, or where a switch singles it out."""
     if switch and switch.kind == "setting" and not (narrowed and narrowed.suspect.part.expression):
         return FaultCause(kind="setting", subject=switch.subject)
     if narrowed is None or not narrowed.is_innermost:
+        # An operator that goes wrong only with its neighbour is right in each part that runs alone.
+        if switch and switch.kind == "operator" and not found.error:
+            return FaultCause(kind="operator", subject=switch.subject)
         return FaultCause(kind="unknown")
     if narrowed.suspect.part.expression:
         return FaultCause(kind="expression", subject=sql_name(described.name))
