@@ -16,7 +16,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from aqe_audit.engines import ENGINES, Kind, engine_from_plan, kind_of, spark
+from aqe_audit.engines import ENGINES, NodeKind, engine_from_plan, kind_of, spark
 from aqe_audit.plan import Node
 from aqe_audit.sources.eventlog import read_log
 
@@ -152,7 +152,7 @@ def plan_nodes(classes: dict[str, JavaClass]) -> Iterator[tuple[str, set[str]]]:
             yield _simple(name), set(map(_simple, ancestors))
 
 
-def kind_of_class(name: str) -> Kind:
+def kind_of_class(name: str) -> NodeKind:
     node = Node(PRINTED_AS.get(name, name.removesuffix("Exec")))
     return kind_of(node, engine_from_plan(node))
 

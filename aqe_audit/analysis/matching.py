@@ -16,11 +16,11 @@ _LINE_OR_PLACE_IN_FILE = re.compile(r"[:.]\d+$")
 _CANDIDATES = 16
 
 Work = frozenset[tuple[str, int]]
-Partners = dict["Query", "Query"]
+Partners = dict["MatchedQuery", "MatchedQuery"]
 """The earlier query for each later one. None is taken twice."""
 
 
-class Query:
+class MatchedQuery:
     """One query of a run. It has several outcomes if it ran cold and warm, or often in a log."""
 
     def __init__(self, run: Sequence[Record], outcomes: list[int]) -> None:
@@ -44,29 +44,29 @@ def work_of(record: Record) -> Work:
     return frozenset((name, n) for name, count in counts.items() for n in range(count))
 
 
-def queries_of(run: Sequence[Record]) -> list[Query]:
+def queries_of(run: Sequence[Record]) -> list[MatchedQuery]:
     outcomes = defaultdict[Hashable, list[int]](list)
     for index, each in enumerate(run):
         outcomes[each.kind, each.stress, each.name, each.identity, each.fingerprint].append(index)
-    return [Query(run, indexes) for indexes in outcomes.values()]
+    return [MatchedQuery(run, indexes) for indexes in outcomes.values()]
 
 
-def match_by_identity(earlier: Sequence[Query], later: Sequence[Query]) -> Partners:
+def match_by_identity(earlier: Sequence[MatchedQuery], later: Sequence[MatchedQuery]) -> Partners:
     """A query looks in its own workload first, since another may hold a copy of it."""
     own = _match(earlier, later, lambda query: (query.key, query.first.workload))
     return own | _match(*unpaired(earlier, later, own), lambda query: query.key)
 
 
-def match_edited(earlier: Sequence[Query], later: Sequence[Query]) -> Partners:
+def match_edited(earlier: Sequence[MatchedQuery], later: Sequence[MatchedQuery]) -> Partners:
     """Pair what identity left over: queries that were edited, renamed or turned into a cache."""
     names = Counter(q.first.name for q in earlier) | Counter(q.first.name for q in later)
 
-    def may_be_edited(old: Query, new: Query, likeness: float) -> bool:
+    def may_be_edited(old: MatchedQuery, new: MatchedQuery, likeness: float) -> bool:
         # A plan can change beyond recognition. Then a name pairs, unless others have it too.
         has_its_name = old.first.name == new.first.name and names[new.first.name] == 1
         return not (old.is_named and new.is_named) and (likeness >= 1 or has_its_name)
 
-    def is_much_alike(old: Query, new: Query, likeness: float) -> bool:
+    def is_much_alike(old: MatchedQuery, new: MatchedQuery, likeness: float) -> bool:
         return likeness > 2
 
     # A query keeps its own record before a cache may have it. The same tables alone are the
@@ -77,10 +77,10 @@ def match_edited(earlier: Sequence[Query], later: Sequence[Query]) -> Partners:
 
 
 def _match(
-    earlier: Sequence[Query],
-    later: Sequence[Query],
-    group: Callable[[Query], Hashable],
-    is_alike: Callable[[Query, Query, float], bool] = lambda old, new, likeness: True,
+    earlier: Sequence[MatchedQuery],
+    later: Sequence[MatchedQuery],
+    group: Callable[[MatchedQuery], Hashable],
+    is_alike: Callable[[MatchedQuery, MatchedQuery, float], bool] = lambda old, new, likeness: True,
 ) -> Partners:
     """Only queries of one `group` are paired."""
     partners = _equal(earlier, later, lambda q: (group(q), q.plan, q.first.name))
@@ -95,7 +95,7 @@ def _match(
         }
         if not ranks:
             return partners
-        taken = set[Query]()
+        taken = set[MatchedQuery]()
         for old, new in sorted(ranks, key=ranks.__getitem__):
             if new not in partners and old not in taken:
                 partners[new] = old
@@ -103,36 +103,40 @@ def _match(
 
 
 def unpaired(
-    earlier: Sequence[Query], later: Sequence[Query], partners: Partners
-) -> tuple[list[Query], list[Query]]:
+    earlier: Sequence[MatchedQuery], later: Sequence[MatchedQuery], partners: Partners
+) -> tuple[list[MatchedQuery], list[MatchedQuery]]:
     taken = set(partners.values())
     return [q for q in earlier if q not in taken], [q for q in later if q not in partners]
 
 
 def _equal(
-    earlier: Sequence[Query], later: Sequence[Query], key: Callable[[Query], Hashable]
+    earlier: Sequence[MatchedQuery],
+    later: Sequence[MatchedQuery],
+    key: Callable[[MatchedQuery], Hashable],
 ) -> Partners:
-    waiting = defaultdict[Hashable, deque[Query]](deque)
+    waiting = defaultdict[Hashable, deque[MatchedQuery]](deque)
     for old in earlier:
         waiting[key(old)].append(old)
     return {new: equals.popleft() for new in later if (equals := waiting.get(key(new)))}
 
 
 def _candidates(
-    earlier: Sequence[Query], later: Sequence[Query], group: Callable[[Query], Hashable]
-) -> Iterator[tuple[Query, Query]]:
+    earlier: Sequence[MatchedQuery],
+    later: Sequence[MatchedQuery],
+    group: Callable[[MatchedQuery], Hashable],
+) -> Iterator[tuple[MatchedQuery, MatchedQuery]]:
     """For each later query, earlier ones that share its rarest traits.
 
     Where many share a trait, each query is offered those at its own place in their order.
     """
-    holders = defaultdict[Hashable, list[Query]](list)
+    holders = defaultdict[Hashable, list[MatchedQuery]](list)
     for old in earlier:
         for trait in _traits(old, group):
             holders[trait].append(old)
     traits = {new: [t for t in _traits(new, group) if t in holders] for new in later}
     seekers, served = Counter(t for its in traits.values() for t in its), Counter[Hashable]()
     for new, its in traits.items():
-        found: dict[Query, None] = {}
+        found: dict[MatchedQuery, None] = {}
         for trait in sorted(its, key=lambda trait: len(holders[trait])):
             at = served[trait] * len(holders[trait]) // seekers[trait]
             served[trait] += 1
@@ -141,14 +145,14 @@ def _candidates(
         yield from ((old, new) for old in found)
 
 
-def _traits(query: Query, group: Callable[[Query], Hashable]) -> list[Hashable]:
+def _traits(query: MatchedQuery, group: Callable[[MatchedQuery], Hashable]) -> list[Hashable]:
     """All queries have the trait None, so that any two of a small group are compared."""
     it, its_group = query.first, group(query)
     traits = (it.writes, it.name, it.fingerprint, query.work, *it.reads, *it.shape.split(), None)
     return [(its_group, trait) for trait in dict.fromkeys(traits)]
 
 
-def _likeness(old: Query, new: Query) -> float:
+def _likeness(old: MatchedQuery, new: MatchedQuery) -> float:
     """Reading the same tables gives 1, and so does half of the same columns and operators.
 
     Writing the same table outweighs all else.
@@ -169,6 +173,6 @@ def _misfit(then: Work, now: Work) -> tuple[int, int]:
     return len(now - then), len(then - now)
 
 
-def _nearness(old: Query, new: Query) -> int:
+def _nearness(old: MatchedQuery, new: MatchedQuery) -> int:
     """A name that nobody chose tells the file, the action and the line or place in the file."""
     return (old.first.name == new.first.name) + (old.place == new.place)

@@ -9,7 +9,7 @@ from aqe_audit.engines import spark
 from aqe_audit.engines.auron import AURON
 from aqe_audit.engines.comet import COMET
 from aqe_audit.engines.gluten import GLUTEN
-from aqe_audit.engines.kinds import Kind, first_word, kind_of
+from aqe_audit.engines.kinds import NodeKind, first_word, kind_of
 from aqe_audit.engines.photon import PHOTON
 from aqe_audit.engines.rapids import RAPIDS
 from aqe_audit.engines.table import DIFFERS, Engine, KnownRemedy
@@ -21,7 +21,7 @@ __all__ = [
     "ENGINES",
     "NO_ENGINE",
     "Engine",
-    "Kind",
+    "NodeKind",
     "engine_from_plan",
     "engine_from_settings",
     "in_ansi_mode",

@@ -15,7 +15,7 @@ Role = Literal["operator", "source", "transition", "wrapper"]
 _FIRST_WORD = re.compile(r"\w*")
 
 
-class Kind(Struct, frozen=True):
+class NodeKind(Struct, frozen=True):
     role: Role
     family: str
     spark_name: str
@@ -29,23 +29,23 @@ def first_word(name: str) -> str:
     return word[0].removesuffix("Exec") if word else ""
 
 
-def kind_of(node: Node, engine: Engine | None) -> Kind:
+def kind_of(node: Node, engine: Engine | None) -> NodeKind:
     disguised = engine is not None and node.detail.startswith(engine.disguised)
     return _look_up(node.name[:200], engine, disguised)
 
 
 @lru_cache(maxsize=4096)
-def _look_up(name: str, engine: Engine | None, disguised: bool) -> Kind:
+def _look_up(name: str, engine: Engine | None, disguised: bool) -> NodeKind:
     word = first_word(name)
     if engine is None or not engine.signature.match(word):
-        return Kind(*_spark_role(word, name), word, native=disguised)
+        return NodeKind(*_spark_role(word, name), word, native=disguised)
     spark_name = engine.replaces.get(word) or engine.affixes.sub("", word)
     if word in engine.transitions or spark.TRANSITION.fullmatch(word):
-        return Kind("transition", "transition", spark_name, native=True)
+        return NodeKind("transition", "transition", spark_name, native=True)
     if word in engine.wrappers:
-        return Kind("wrapper", "wrapper", spark_name, native=True)
+        return NodeKind("wrapper", "wrapper", spark_name, native=True)
     role, family = _spark_role(spark_name, spark_name)
-    return Kind(role, family, spark_name, native=True, jvm_shuffle=word in engine.jvm_shuffles)
+    return NodeKind(role, family, spark_name, native=True, jvm_shuffle=word in engine.jvm_shuffles)
 
 
 def _spark_role(word: str, name: str) -> tuple[Role, str]:

@@ -14,7 +14,7 @@ _IS_OFF = re.compile(r"(spark\.[\w.]+\w)(?: is not enabled| is disabled| is fals
 _LEFT_OVER_COMMAS = re.compile(r"(?:\s*[,;.]?\s*\0[\s,;.]*)+")
 
 
-class Statement(Struct, frozen=True):
+class StatedReason(Struct, frozen=True):
     """One thing that the engine said. `text` holds its own words."""
 
     meaning: Meaning
@@ -24,13 +24,13 @@ class Statement(Struct, frozen=True):
 
 
 @lru_cache(maxsize=4096)
-def read_reasons(texts: tuple[str, ...], engine: Engine) -> tuple[Statement, ...]:
+def read_reasons(texts: tuple[str, ...], engine: Engine) -> tuple[StatedReason, ...]:
     """What the patterns recognise, and then all the rest as one statement about the `operator`.
 
     Comet prints a node's reasons joined with commas, and reasons hold commas too. So patterns are
     searched for within the text, which reads a printed plan and a live tag alike.
     """
-    statements: list[Statement] = []
+    statements: list[StatedReason] = []
     unrecognised: list[str] = []
     for text in sorted(texts):
         rest = one_line(text[:_LONGEST_READ])
@@ -40,7 +40,7 @@ def read_reasons(texts: tuple[str, ...], engine: Engine) -> tuple[Statement, ...
         unrecognised += filter(None, _LEFT_OVER_COMMAS.split(rest))
     if unrecognised:
         text = ", ".join(unrecognised)
-        statements.append(Statement("operator", text, settings=_settings(text)))
+        statements.append(StatedReason("operator", text, settings=_settings(text)))
     return tuple(statements)
 
 
@@ -49,13 +49,13 @@ def one_line(reason: str) -> str:
     return " ".join(reason.replace("\0", " ").split()).removeprefix("- ")
 
 
-def _recognised(row: ReasonPattern, text: str) -> Iterator[Statement]:
+def _recognised(row: ReasonPattern, text: str) -> Iterator[StatedReason]:
     for found in re.finditer(row.pattern, text):
         settings = tuple(row.settings.items()) or _settings(found[0])
         subjects = found.groupdict().get("subject") or row.subject
         for subject in subjects.split(", "):
             # Of a list of names, each keeps only its own.
-            yield Statement(row.meaning, found[0].replace(subjects, subject), subject, settings)
+            yield StatedReason(row.meaning, found[0].replace(subjects, subject), subject, settings)
 
 
 def _settings(text: str) -> tuple[tuple[str, str], ...]:

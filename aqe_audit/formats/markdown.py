@@ -34,9 +34,9 @@ def _block(part: p.Part) -> str:
             return escaped(text)
         case p.Code(lines):
             return fenced(lines, _ITEM)
-        case p.Settings(remedy, is_alternative):
+        case p.SettingsToCopy(remedy, is_alternative):
             return "or " * is_alternative + code(flags(remedy))
-        case p.Plans():
+        case p.PlanPicture():
             return fenced(dedent(terminal.unwrapped([part])).splitlines(), _ITEM)
         case p.Table():
             return _table(part)
@@ -69,7 +69,7 @@ def _bullets(parts: Iterable[p.Part]) -> Iterator[str]:
         if isinstance(part, p.Section):
             yield from _bullets(part.parts)
         elif block := _block(part):
-            yield indent(block, "  ") if isinstance(part, p.Code | p.Plans) else f"- {block}"
+            yield indent(block, "  ") if isinstance(part, p.Code | p.PlanPicture) else f"- {block}"
 
 
 def _group(parts: Iterable[p.Part], marker: str) -> str:

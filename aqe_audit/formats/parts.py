@@ -44,7 +44,7 @@ class Code(Struct, frozen=True):
     lines: Sequence[str]
 
 
-class Settings(Struct, frozen=True):
+class SettingsToCopy(Struct, frozen=True):
     """A remedy's settings, as the reader would type them: as flags, or in a notebook's cell."""
 
     remedy: Remedy
@@ -116,7 +116,7 @@ class Detail(Struct, frozen=True):
     """It is said elsewhere too. An annotation or a test case stands alone, and so includes it."""
 
 
-class Plans(Struct, frozen=True):
+class PlanPicture(Struct, frozen=True):
     """The planned and the executed operators: those around one finding, or all."""
 
     entry: Entry
@@ -128,7 +128,7 @@ class TimeSplit(Struct, frozen=True):
 
 
 Part: TypeAlias = (
-    Text | Code | Settings | Table | Item | Ranking | Section | More | Detail | Plans
+    Text | Code | SettingsToCopy | Table | Item | Ranking | Section | More | Detail | PlanPicture
 ) | (TimeSplit | Timing)
 
 

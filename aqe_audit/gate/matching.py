@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from aqe_audit.analysis.matching import Query, work_of
+from aqe_audit.analysis.matching import MatchedQuery, work_of
 from aqe_audit.gate.accepting import compared_with, fixed_by, without_record
 from aqe_audit.gate.partners import Partners
 from aqe_audit.plan import Environment
@@ -62,7 +62,7 @@ def match_baseline(report: Report, baseline: Baseline | None) -> Matched:
 
 
 def _compared(
-    report: Report, partners: Partners, old: Query, new: Query
+    report: Report, partners: Partners, old: MatchedQuery, new: MatchedQuery
 ) -> Iterator[tuple[int, int, Entry]]:
     """Each outcome, compared with the record of its phase that accepts it with least to spare."""
     kinds = defaultdict[object, list[int]](list)
@@ -88,7 +88,7 @@ def _compared(
         yield at, kinds[best][0], results[best]
 
 
-def _title(query: Query) -> str:
+def _title(query: MatchedQuery) -> str:
     it = query.first
     return f"{it.name} [{it.stress}]" if it.stress else it.name
 

@@ -6,7 +6,13 @@ from os.path import relpath
 from pathlib import Path
 
 from aqe_audit.analysis.fingerprint import undated
-from aqe_audit.analysis.matching import Query, Work, match_by_identity, match_edited, queries_of
+from aqe_audit.analysis.matching import (
+    MatchedQuery,
+    Work,
+    match_by_identity,
+    match_edited,
+    queries_of,
+)
 from aqe_audit.analysis.migration import completed
 from aqe_audit.analysis.record import record_of
 from aqe_audit.report import SCHEMA, Report
@@ -29,7 +35,7 @@ class Partners:
         self.ran = self._workloads_that_ran()
         """The baseline's workloads that are certainly part of this run, or no longer exist."""
         self.same = match_by_identity(self.earlier, self._later)
-        self.edited: dict[Query, Query] = {}
+        self.edited: dict[MatchedQuery, MatchedQuery] = {}
         if not self.same and not self.ran:
             # Nothing tells which of the baseline's workloads this is, except its queries.
             present = [old for old in self.earlier if not old.first.removed]
@@ -38,14 +44,14 @@ class Partners:
         self._share_repeats()
         self.edited |= match_edited(self.gone(), self.new())
 
-    def new(self) -> list[Query]:
+    def new(self) -> list[MatchedQuery]:
         return [new for new in self._later if new not in self.same and new not in self.edited]
 
-    def not_run(self) -> list[Query]:
+    def not_run(self) -> list[MatchedQuery]:
         taken = {*self.same.values(), *self.edited.values()}
         return [old for old in self.earlier if old not in taken]
 
-    def gone(self) -> list[Query]:
+    def gone(self) -> list[MatchedQuery]:
         """Those that did not run although their workload did."""
         stresses, workloads = {now.stress for now in self.current}, self.ran | self._moved
         return [
@@ -85,7 +91,7 @@ class Partners:
 
         While a query is gone, another line that looks like a known query may be that one, edited.
         """
-        twins = defaultdict[Hashable, dict[Work, Query]](dict)
+        twins = defaultdict[Hashable, dict[Work, MatchedQuery]](dict)
         for old in self.earlier:
             twins[old.key, old.shape].setdefault(old.work, old)
         matched, gone = {undated(new.first.name) for new in self.same}, self.gone()

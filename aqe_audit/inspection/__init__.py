@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from aqe_audit.errors import AuditError
 from aqe_audit.inspection.parallel import in_order
-from aqe_audit.inspection.reading import Request, read_input, read_one_of_many
+from aqe_audit.inspection.reading import Inspection, read_input, read_one_of_many
 from aqe_audit.inspection.results import Result, Total
 from aqe_audit.report.model import GateResult, Problem, Report
 from aqe_audit.sources.faults import as_problem
@@ -26,7 +26,7 @@ def inspect(
     A path is a file, a folder, a URL, or `-` for standard input. One that cannot be read becomes
     a problem of the report. `since` leaves out applications that had ended by then.
     """
-    total = _read_all(paths, Request(engine, since.timestamp() if since else None))
+    total = _read_all(paths, Inspection(engine, since.timestamp() if since else None))
     return total if isinstance(total, Report) else total.report(since)
 
 
@@ -38,7 +38,7 @@ def forecast(
     from aqe_audit.inspection.forecasts import rank_jobs
 
     build = support_of(engine).build
-    total = _read_all(paths, Request(None, since.timestamp() if since else None, build))
+    total = _read_all(paths, Inspection(None, since.timestamp() if since else None, build))
     assert isinstance(total, Total)
     report = total.report(since)
     queries = sorted(report.queries, key=lambda e: (e.kind == "cache", -(e.time_ms or 0)))
@@ -47,7 +47,7 @@ def forecast(
     return replace(report, queries=tuple(queries), forecast=jobs, gate=gate)
 
 
-def _read_all(paths: Sequence[str], request: Request) -> Total | Report:
+def _read_all(paths: Sequence[str], request: Inspection) -> Total | Report:
     """A saved report that is the only input stays as it is."""
     inputs, problems = _find(paths)
     recent = [each for each in inputs if not _is_stale(each, request.since)]

@@ -14,7 +14,7 @@ from aqe_audit.plan import Capture
 from aqe_audit.report import Blocker, Problem
 from aqe_audit.sources import content
 from aqe_audit.sources.driverlog.blocks import line_blocks
-from aqe_audit.sources.driverlog.messages import Message, Text, split_messages
+from aqe_audit.sources.driverlog.messages import Message, OtherLines, split_messages
 from aqe_audit.sources.driverlog.passages import Passages
 from aqe_audit.sources.faults import DamagedError, as_problem
 from aqe_audit.sources.streams import Chunks
@@ -106,7 +106,7 @@ class DriverLog:
                 self._known[same] = found
         return found
 
-    def _read_plans(self, passages: Iterable[Text]) -> None:
+    def _read_plans(self, passages: Iterable[OtherLines]) -> None:
         for passage in passages:
             try:
                 text = passage.data.decode(errors="replace")

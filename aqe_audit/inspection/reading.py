@@ -12,14 +12,14 @@ from aqe_audit.sources.inputs import Input, group
 from aqe_audit.sources.streams import Chunks
 
 
-class Request(NamedTuple):
+class Inspection(NamedTuple):
     engine: str | None
     since: float | None
     forecast_for: str | None = None
     """An engine and its version, if the inputs are to be forecast rather than audited."""
 
 
-def read_input(source: Input, request: Request, in_zip: bool = False) -> Result:
+def read_input(source: Input, request: Inspection, in_zip: bool = False) -> Result:
     """Never raises for what an input holds, so that one bad file cannot lose the others."""
     try:
         if source.rolling:
@@ -42,7 +42,7 @@ def read_input(source: Input, request: Request, in_zip: bool = False) -> Result:
         return Result(problems=(as_problem(error),))
 
 
-def read_one_of_many(source: Input, request: Request) -> Result:
+def read_one_of_many(source: Input, request: Inspection) -> Result:
     """A bug on one input must not lose the others. Alone, the input gives the traceback."""
     try:
         return read_input(source, request)
@@ -52,7 +52,7 @@ def read_one_of_many(source: Input, request: Request) -> Result:
         return Result(problems=(Problem(cause, next_step, fatal=True),))
 
 
-def _read_log(source: Input, opened: Chunks | None, request: Request) -> Result:
+def _read_log(source: Input, opened: Chunks | None, request: Inspection) -> Result:
     # Each reader is imported when it is needed: start-up is most of the time for a small input.
     if request.forecast_for:
         from aqe_audit.inspection.forecasts import forecast_log
@@ -63,7 +63,7 @@ def _read_log(source: Input, opened: Chunks | None, request: Request) -> Result:
     return audit_log(source, opened, request.engine, request.since)
 
 
-def _read_zip(file: File, chunks: Chunks, request: Request) -> Result:
+def _read_zip(file: File, chunks: Chunks, request: Inspection) -> Result:
     from aqe_audit.sources.archives import members
 
     total = Total(request.engine)

@@ -9,7 +9,7 @@ from aqe_audit.errors import AuditError
 from aqe_audit.live.session.captures import executions_of
 from aqe_audit.live.session.query import SparkError
 from aqe_audit.live.session.session import Session
-from aqe_audit.live.worker.protocol import Run
+from aqe_audit.live.worker.protocol import RecordedRun
 from aqe_audit.live.workload.files import Part, Statement
 from aqe_audit.plan import Capture, Node
 
@@ -40,7 +40,7 @@ def check_scripts_are_on(statement: Statement, error: SparkError) -> None:
         ) from error
 
 
-def captures_of(run: Run, parts: Sequence[Part], script: Capture) -> Iterator[Capture]:
+def captures_of(run: RecordedRun, parts: Sequence[Part], script: Capture) -> Iterator[Capture]:
     """`script` is the blank capture of the script itself. A loop gives one for each round."""
     executions, failed = executions_of(run, script), False
     for capture, number in zip(executions, _part_numbers(executions, parts), strict=True):

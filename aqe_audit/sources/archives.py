@@ -29,7 +29,7 @@ _ZIP_FAULTS = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class Member(File):
+class ZipMember(File):
     archive: zipfile.ZipFile
     info: zipfile.ZipInfo
 
@@ -52,7 +52,7 @@ def members(file: File, chunks: Chunks) -> Iterator[list[File]]:
                 f"{file.name} is a zip that is cut short or damaged.", "Download it again."
             ) from error
         yield [
-            Member(name=f"{file.name}/{info.filename}", listed=True, archive=archive, info=info)
+            ZipMember(name=f"{file.name}/{info.filename}", listed=True, archive=archive, info=info)
             for info in sorted(archive.infolist(), key=lambda info: info.filename)
             if not info.filename.endswith("/") and not is_hidden(info.filename)
         ]

@@ -14,7 +14,7 @@ from aqe_audit.live.builds import Build, resolve
 from aqe_audit.live.experiments import planning
 from aqe_audit.live.options import Options, silent
 from aqe_audit.live.session.session import Session
-from aqe_audit.live.worker.protocol import Request, Run, Task
+from aqe_audit.live.worker.protocol import RecordedRun, Request, Task
 from aqe_audit.live.workload.files import Statement
 
 SETTINGS = {"spark.driver.memory": "4g", "spark.sql.shuffle.partitions": "4"}
@@ -28,7 +28,7 @@ class ClockedSession(Session):
         self.seconds: Counter[str] = Counter()
         self.queries = 0
 
-    def _statement(self, task: Task) -> Run:
+    def _statement(self, task: Task) -> RecordedRun:
         run = super()._statement(task)
         self.seconds.clear()
         self._set_up_at = time.perf_counter()

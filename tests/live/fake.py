@@ -23,7 +23,7 @@ from aqe_audit.live.worker.protocol import (
     ParsedNode,
     QueryError,
     QueryResult,
-    Run,
+    RecordedRun,
     SavedCatalog,
 )
 from aqe_audit.live.workload.files import read_workload
@@ -105,7 +105,7 @@ class FakeSession(Session):
         self.initial_settings = self.settings
         self.ran = [] if ran is None else ran
         """`(request, sql)` for this session and all that were started from it."""
-        self.script_run = Run(b"")
+        self.script_run = RecordedRun(b"")
         self.rows = lambda settings, sql: 1
         self.error = lambda settings: None
         self._spark, self._plans = spark, plans

@@ -2,7 +2,7 @@
 
 import pytest
 
-from aqe_audit.live.worker.protocol import Run
+from aqe_audit.live.worker.protocol import RecordedRun
 from aqe_audit.live.workload.splitter import split
 from tests.live.fake import RECORDED, FakeSession
 from tests.sources import logs
@@ -61,7 +61,7 @@ def audit(monkeypatch):
     def run(*executions, error=None, **options):
         session = FakeSession("4.1")
         events = [e for at, each in enumerate(executions) for e in logs.heard(at, **each)]
-        session.script_run = Run(logs.log(events), error=error)
+        session.script_run = RecordedRun(logs.log(events), error=error)
         return session.audit(f"\n{SCRIPT}", **options)
 
     return run

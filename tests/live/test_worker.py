@@ -5,7 +5,7 @@ import pytest
 from aqe_audit.analysis import audit_capture
 from aqe_audit.live.problems import Problems
 from aqe_audit.live.session.captures import capture_of, captures_of
-from aqe_audit.live.worker.protocol import Run
+from aqe_audit.live.worker.protocol import RecordedRun
 from aqe_audit.plan import Capture
 from tests.sources import logs
 
@@ -24,14 +24,14 @@ START, DETAILS, END = logs.heard(0, logs.NATIVE)
     ],
 )
 def test_a_query_that_could_not_be_captured_is_unchecked(events, note):
-    entry = audit_capture(capture_of(Run(logs.log(events)), BLANK))
+    entry = audit_capture(capture_of(RecordedRun(logs.log(events)), BLANK))
     assert (entry.verdict, entry.complete, entry.note.endswith(note)) == ("unchecked", False, True)
 
 
 def test_the_users_query_is_audited_whatever_its_plan_looks_like():
     rows = logs.node("LocalTableScan")
     events = logs.heard(0, rows, "SELECT 1") + logs.heard(1, rows, "SELECT 2", asked=True)
-    (capture,) = captures_of(Run(logs.log(events), 5), BLANK)
+    (capture,) = captures_of(RecordedRun(logs.log(events), 5), BLANK)
     assert (capture.name, capture.final.name, capture.duration_ms) == (
         "insert",
         "LocalTableScan",

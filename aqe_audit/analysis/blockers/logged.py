@@ -10,7 +10,7 @@ from aqe_audit.analysis.entry import audit_capture
 from aqe_audit.analysis.plans.facts import Facts
 from aqe_audit.analysis.plans.relations import FORMATS
 from aqe_audit.engines import Engine
-from aqe_audit.engines.reasons import Statement, one_line, read_reasons
+from aqe_audit.engines.reasons import StatedReason, one_line, read_reasons
 from aqe_audit.engines.table import LogMessage
 from aqe_audit.plan import Capture, Environment, Node
 from aqe_audit.report import Blocker, Remedy
@@ -84,7 +84,7 @@ def _query_blockers(
 def _expression_blockers(expression: Node, engine: Engine) -> tuple[Blocker, ...]:
     said = read_reasons(expression.reasons, engine)
     named = [each for each in said if each.meaning in _OF_FUNCTIONS] or [
-        Statement("expression", each.text, expression.name, each.settings)
+        StatedReason("expression", each.text, expression.name, each.settings)
         for each in said
         if each.meaning == "operator" and expression.name not in _NO_FUNCTION
     ]
@@ -92,7 +92,7 @@ def _expression_blockers(expression: Node, engine: Engine) -> tuple[Blocker, ...
 
 
 def _stated_blockers(
-    said: list[Statement], detail: str, engine: Engine, operator: str = "Project"
+    said: list[StatedReason], detail: str, engine: Engine, operator: str = "Project"
 ) -> tuple[Blocker, ...]:
     holder = Node(operator, detail)
     capture = _capture(holder, engine)

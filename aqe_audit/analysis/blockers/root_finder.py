@@ -20,7 +20,7 @@ from aqe_audit.analysis.plans.relations import (
     table_name,
 )
 from aqe_audit.engines import Engine, off_in_ansi_mode, version_key
-from aqe_audit.engines.reasons import Statement, read_reasons
+from aqe_audit.engines.reasons import StatedReason, read_reasons
 from aqe_audit.engines.spark import ANSI, STREAMING
 from aqe_audit.engines.table import DELETION_VECTORS
 from aqe_audit.plan import Family
@@ -132,7 +132,7 @@ class RootFinder:
                 return (Root("operator", " ".join(found.groups()), look_for=(name,)),)
         return ()
 
-    def _statements(self, step: PlanStep) -> tuple[Statement, ...]:
+    def _statements(self, step: PlanStep) -> tuple[StatedReason, ...]:
         """The initial plan can hold a reason that the final one lacks, and the reverse."""
         reasons = step.node.reasons
         planned = self._facts.initial.pairing.before.get(step) if self._facts.initial else None
@@ -159,7 +159,7 @@ class RootFinder:
             root = Root("operator", subject, case=f"source {name}", look_for=(name,))
         return (self.with_reason(root, (step,)),)
 
-    def _of_scan(self, step: PlanStep, said: list[Statement]) -> tuple[Root, ...]:
+    def _of_scan(self, step: PlanStep, said: list[StatedReason]) -> tuple[Root, ...]:
         if step.node.detail.startswith("[obj#"):
             # An RDD of objects prints as a bare `Scan`.
             return (self.with_reason(Root("operator", "ExternalRDD", case="objects"), (step,)),)

@@ -10,7 +10,7 @@ from aqe_audit.analysis.blockers.calls import called, nested_calls, only_udf, py
 from aqe_audit.analysis.plans.outline import PlanStep
 from aqe_audit.engines import Engine
 from aqe_audit.engines.functions import catalyst_class, is_built_in, is_internal, sql_name
-from aqe_audit.engines.reasons import Statement, read_reasons
+from aqe_audit.engines.reasons import StatedReason, read_reasons
 from aqe_audit.report import BlockerKind
 
 _EXPRESSION_SWITCH = re.compile(r"\.expression\.(\w+)")
@@ -59,7 +59,7 @@ def jvm_expressions(step: PlanStep, engine: Engine) -> tuple[Root, ...]:
     )
 
 
-def per_function(step: PlanStep, statements: list[Statement]) -> Iterator[Statement]:
+def per_function(step: PlanStep, statements: list[StatedReason]) -> Iterator[StatedReason]:
     """Narrow a subject such as `upper|lower` to the functions that the operator really calls."""
     named = {sql_name(said.subject) for said in statements}
     for said in statements:
@@ -70,7 +70,7 @@ def per_function(step: PlanStep, statements: list[Statement]) -> Iterator[Statem
         yield from (replace_field(said, subject=subject) for subject in subjects)
 
 
-def root_of(step: PlanStep, said: Statement) -> Root:
+def root_of(step: PlanStep, said: StatedReason) -> Root:
     if said.meaning in ("expression", "scala-udf", "python-udf"):
         return _function(step, said)
     if said.meaning == "setting" or (said.meaning == "operator" and _is_switch(said)):
@@ -82,11 +82,11 @@ def root_of(step: PlanStep, said: Statement) -> Root:
     return Root("operator", name, said.text, f"operator {name}", said.settings, (name,))
 
 
-def _is_switch(said: Statement) -> bool:
+def _is_switch(said: StatedReason) -> bool:
     return any(key.endswith(".enabled") for key, _ in said.settings)
 
 
-def _function(step: PlanStep, said: Statement) -> Root:
+def _function(step: PlanStep, said: StatedReason) -> Root:
     name = sql_name(said.subject)
     if said.meaning == "python-udf":
         return Root("python-udf", said.subject, said.text, look_for=(said.subject,))
@@ -102,7 +102,7 @@ def _function(step: PlanStep, said: Statement) -> Root:
 
 
 def python_roots(
-    step: PlanStep, said: list[Statement], hints: Sequence[Statement]
+    step: PlanStep, said: list[StatedReason], hints: Sequence[StatedReason]
 ) -> tuple[Root, ...]:
     operator = step.kind.spark_name
     reason = said[-1].text if said else None

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from aqe_audit.engines import Engine, Kind, kind_of
+from aqe_audit.engines import Engine, NodeKind, kind_of
 from aqe_audit.engines.spark import WITHOUT_ROWS
 from aqe_audit.plan import ADAPTIVE, Family, Node
 
@@ -22,7 +22,7 @@ class PlanStep:
     """A node in its place. `consumer` and `inputs` look through wrappers and transitions."""
 
     node: Node
-    kind: Kind
+    kind: NodeKind
     scope: Scope = field(repr=False)
     parent: PlanStep | None = field(repr=False)
     consumer: PlanStep | None = field(repr=False)
@@ -151,7 +151,7 @@ class Outline:
                 return None
             scope, consumer = subquery, None
         if kind.family == Family.REUSE and self._initial and node.children:
-            kind = Kind("wrapper", "reuse", kind.spark_name)
+            kind = NodeKind("wrapper", "reuse", kind.spark_name)
         step = PlanStep(
             node, kind, scope, parent, consumer, parent.depth + 1 if parent else 0, shadow
         )

@@ -5,7 +5,17 @@ from collections.abc import Hashable, Iterator
 
 from aqe_audit.formats.document import blockers, remedies
 from aqe_audit.formats.document.standing import is_open
-from aqe_audit.formats.parts import Code, Detail, Part, Plans, Section, Settings, Text, Tone, texts
+from aqe_audit.formats.parts import (
+    Code,
+    Detail,
+    Part,
+    PlanPicture,
+    Section,
+    SettingsToCopy,
+    Text,
+    Tone,
+    texts,
+)
 from aqe_audit.formats.phrases import flags
 from aqe_audit.report import Blocker, Entry, FaultCause, Finding, Remedy, Report, rule_named
 from aqe_audit.wording import listed
@@ -49,7 +59,7 @@ def section(
         action = None if finding.remedies else _NO_WAY_ROUND
         return Section("", [*parts, *texts([action])], tone(finding, report))
     if finding.severity != "info" and any(row.finding == index for row in entry.plans.final):
-        plans = Plans(entry, index)
+        plans = PlanPicture(entry, index)
         parts.append(plans if with_plans else Detail([plans], repeats=True))
     elif names := Counter(operator.now for operator in finding.operators):
         each = [name + f" ×{number}" * (number > 1) for name, number in names.items()]
@@ -96,7 +106,7 @@ def _what_to_do(
             said = list(blockers.in_a_sentence(blocker, "Blocker", is_first))
             is_named = rule_named(finding.rule).is_fallback and not is_first
             yield from [Detail(said, repeats=True)] if is_named else said
-            gave_settings |= any(isinstance(part, Settings) for part in said)
+            gave_settings |= any(isinstance(part, SettingsToCopy) for part in said)
         yield from remedies.best_first(tried, told.untold(tried), after_another=gave_settings)
         return
     yield from texts(map(blockers.quoted, reasons(finding)[:_REASONS_QUOTED]), "quiet")

@@ -14,7 +14,7 @@ from aqe_audit.formats.parts import (
     Item,
     More,
     Part,
-    Plans,
+    PlanPicture,
     Table,
     Text,
     texts,
@@ -220,7 +220,7 @@ def _details(entry: Entry) -> Iterator[Part]:
     }
     known = " ".join(f"{name}: {value}." for name, value in facts.items() if value)
     yield from texts([entry.note if is_checked(entry) else None, known], "quiet")
-    yield Plans(entry)
+    yield PlanPicture(entry)
 
 
 def _work(entry: Entry) -> str:

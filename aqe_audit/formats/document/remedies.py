@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from aqe_audit.formats import phrases
-from aqe_audit.formats.parts import Code, Detail, Part, Section, Settings, Text, texts
+from aqe_audit.formats.parts import Code, Detail, Part, Section, SettingsToCopy, Text, texts
 from aqe_audit.report import Blocker, Remedy, Report
 from aqe_audit.wording import counted
 
@@ -34,7 +34,7 @@ def best_first(
 def _each(remedies: Sequence[Remedy], is_alternative: bool) -> Iterator[Part]:
     for number, remedy in enumerate(remedies):
         if remedy.settings:
-            yield Settings(remedy, is_alternative or number > 0)
+            yield SettingsToCopy(remedy, is_alternative or number > 0)
         else:
             yield Text(phrases.flags(remedy))
         yield from texts([_remarks(remedy)], "quiet")

@@ -12,7 +12,7 @@ from aqe_audit.formats.parts import (
     More,
     Part,
     Section,
-    Settings,
+    SettingsToCopy,
     Table,
     Text,
     texts,
@@ -76,7 +76,7 @@ def _settings(tuning: Tuning, engine: str) -> Iterator[Part]:
     parts: list[Part] = []
     for remedy in tuning.kept:
         cost = remedy.gives_up and f"Trade-off: {remedy.gives_up}"
-        parts += [Settings(remedy), *texts([f"With it, {remedy.note}.", cost], "quiet")]
+        parts += [SettingsToCopy(remedy), *texts([f"With it, {remedy.note}.", cost], "quiet")]
     if tuning.engine_helps:
         how = f"--format conf:FILE writes all that spark-submit needs to run it so on {engine}."
         yield Section("Settings", [*parts, Text(how)])

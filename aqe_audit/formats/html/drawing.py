@@ -39,11 +39,11 @@ class Drawing:
                 return tag("p", text, class_=classes(look))
             case p.Code(lines):
                 return tag("pre", [(line, Markup("\n")) for line in lines])
-            case p.Settings():
+            case p.SettingsToCopy():
                 return tag("p", tag("code", part.line), class_="settings")
             case Timing():
                 return plot(part)
-            case p.Plans(entry, finding):
+            case p.PlanPicture(entry, finding):
                 return self._plans_of(entry).draw(finding)
             case p.TimeSplit() if bar := self._bars.of_report():
                 return _section("Where the task time went", bar)

@@ -12,7 +12,7 @@ from markupsafe import Markup
 from aqe_audit.formats.document import document
 from aqe_audit.formats.html.markup import Content, tag
 from aqe_audit.formats.html.page import render
-from aqe_audit.formats.parts import Code, Item, More, Part, Ranking, Section, Settings, Text
+from aqe_audit.formats.parts import Code, Item, More, Part, Ranking, Section, SettingsToCopy, Text
 from aqe_audit.report import Report
 
 _FRAME = Markup(
@@ -44,7 +44,7 @@ def _draw(part: Part) -> Content:
             return tag("div", text, style="opacity: 0.75" if tone == "quiet" else None)
         case Code(lines):
             return _code(lines)
-        case Settings(remedy):
+        case SettingsToCopy(remedy):
             call = "SparkSession.builder.config" if remedy.restart else "spark.conf.set"
             pairs = remedy.settings.items()
             return _code(f"{call}({json.dumps(key)}, {json.dumps(value)})" for key, value in pairs)

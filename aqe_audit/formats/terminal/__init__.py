@@ -58,11 +58,11 @@ class _Drawing:
             case p.Code(lines):
                 for line in lines:
                     page.row([p.Text(line, "code")], indent + 2)
-            case p.Settings():
+            case p.SettingsToCopy():
                 page.row([p.Text(part.line, "code")], indent)
-            case p.Plans(entry, None):
+            case p.PlanPicture(entry, None):
                 page.table(list(plan_text.in_full(entry)), indent)
-            case p.Plans(entry, int(finding)):
+            case p.PlanPicture(entry, int(finding)):
                 page.table(list(plan_text.excerpt(entry, finding)), indent + 2)
             case p.Table(head, rows, most):
                 shown = rows[: None if self._verbose else most]

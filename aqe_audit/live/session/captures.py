@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from aqe_audit.live.worker.protocol import Run
+from aqe_audit.live.worker.protocol import RecordedRun
 from aqe_audit.plan import Capture, Stage
 from aqe_audit.sources.eventlog import EventLog, events
 from aqe_audit.sources.eventlog.execution import unfinished, with_details
@@ -14,7 +14,7 @@ def opened(log: bytes, name: str = "The event log") -> EventLog:
     return EventLog(Input(name, (LocalFile(name=name),)), iter([log]), needs_queries=False)
 
 
-def executions_of(run: Run, blank: Capture) -> list[Capture]:
+def executions_of(run: RecordedRun, blank: Capture) -> list[Capture]:
     """In the order of their ends. `blank` has the name, the source and the environment."""
     log = opened(run.log)
     took = ("final", "initial", "aqe_off", "sites", "stages", "outcome", "note", "position")
@@ -32,7 +32,7 @@ def executions_of(run: Run, blank: Capture) -> list[Capture]:
     return captures
 
 
-def captures_of(run: Run, blank: Capture) -> list[Capture]:
+def captures_of(run: RecordedRun, blank: Capture) -> list[Capture]:
     """A write may have several executions. Its duration counts once."""
     captures = executions_of(run, blank)
     if run.error is not None:
@@ -44,7 +44,7 @@ def captures_of(run: Run, blank: Capture) -> list[Capture]:
     ]
 
 
-def capture_of(run: Run, blank: Capture) -> Capture:
+def capture_of(run: RecordedRun, blank: Capture) -> Capture:
     """Of a query, which ends after those that ran for it, such as Delta's reads of its log."""
     captures = captures_of(run, blank) or [unfinished(blank, "Spark did not tell of this query.")]
     stages = tuple(stage for capture in captures for stage in capture.stages)

@@ -21,13 +21,13 @@ from aqe_audit.live.session import captures, checks, launch, plain, startup, war
 from aqe_audit.live.session.process import WorkerLostError, WorkerProcess
 from aqe_audit.live.session.query import Query, SparkError
 from aqe_audit.live.worker.protocol import (
-    Answer,
     CacheCopies,
     Executed,
     ParsedNode,
     QueryPart,
+    RecordedRun,
+    Reply,
     Request,
-    Run,
     SavedCatalog,
     Stop,
     Task,
@@ -178,7 +178,7 @@ class Session:
         run = self._statement(self.task(query))
         return list(map(self._with_set_up, captures.captures_of(run, self._blank(query))))
 
-    def run_script(self, query: Query) -> Run:
+    def run_script(self, query: Query) -> RecordedRun:
         return self._statement(self.task(query))
 
     def substitute(self, sql: str) -> bool:
@@ -300,7 +300,7 @@ class Session:
         self._worker.send(request)
         limit = next((each.timeout for each in request.arguments if isinstance(each, Task)), None)
         try:
-            answer: Answer = self._worker.receive(limit + _GRACE_S if limit else None)
+            answer: Reply = self._worker.receive(limit + _GRACE_S if limit else None)
         except WorkerLostError:
             self.is_lost = True
             checks.check_executors_started(self.log)
@@ -309,7 +309,7 @@ class Session:
             raise SparkError(message)
         return answer.result
 
-    def _statement(self, task: Task) -> Run:
+    def _statement(self, task: Task) -> RecordedRun:
         refusal = warehouse.misuse(self.settings, self.scratch)
         if refusal and warehouse.may_create(self.parse(task.sql)):
             raise refusal
@@ -325,7 +325,7 @@ class Session:
         """The first that reads a cache gets the stages in which the set-up filled it."""
         return replace(capture, set_up_stages=captures.take_stages(self._set_up_stages, capture))
 
-    def _message(self, ended: Answer | Run) -> str | None:
+    def _message(self, ended: Reply | RecordedRun) -> str | None:
         if ended.timed_out:
             return f"Timed out after {self._timeout:g} s. Raise --timeout, or use less data."
         return ended.error
@@ -352,7 +352,7 @@ class Session:
         build = self.build
         options = launch.listener_options(build.engine, build.environment.engine_version)
         self._worker.start(build.python, variables, {"options": options, "after_job": after_job})
-        started: Answer = self._worker.receive()
+        started: Reply = self._worker.receive()
         if started.error is not None:
             raise checks.start_failure(started.error, self.log)
         settings, native_error = started.result

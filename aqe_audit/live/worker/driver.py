@@ -18,7 +18,7 @@ from .jobgroup import JobGroup
 from .jvm import Jvm, class_name, through_file
 from .kept import Kept, KeptPlans
 from .other_caches import OtherCaches
-from .protocol import Answer, Description, ParsedNode, Run, Task
+from .protocol import Description, ParsedNode, RecordedRun, Reply, Task
 from .recording import Recording
 
 _NO_ENGINE = '{"signature": "", "tags": []}'
@@ -73,7 +73,7 @@ class Driver:
     def empty_caches(self) -> None:
         self._caches.empty()
 
-    def execute(self, task: Task) -> Run:
+    def execute(self, task: Task) -> RecordedRun:
         """Run the statement itself."""
         self._remember(task.sql, task.source)
         phase = self._just_run = None
@@ -92,7 +92,7 @@ class Driver:
             self._jvm.frame(self._analyse(parsed.query())).createOrReplaceTempView(name)
         return name is not None
 
-    def capture(self, task: Task) -> Run | None:
+    def capture(self, task: Task) -> RecordedRun | None:
         """Its milliseconds are Spark's own, from analysis to the query's end."""
         with self._plan_of(task) as plan:
             if plan is None:
@@ -188,16 +188,16 @@ class Driver:
         with self._plan_of(task) as plan:
             yield plan and self._analyse(plan).analyzed()
 
-    def _recorded(self, task: Task, action: Callable[[Any], None]) -> Run:
+    def _recorded(self, task: Task, action: Callable[[Any], None]) -> RecordedRun:
         with Recording(self._jvm, self._options) as recording:
-            started, ended = time.perf_counter(), Answer()
+            started, ended = time.perf_counter(), Reply()
             try:
                 with JobGroup(self._jvm, task.name, task.timeout):
                     action(recording.listener)
             except Exception as error:
                 ended = failure(error)
             milliseconds = (time.perf_counter() - started) * 1000
-        return Run(recording.log, milliseconds, None, ended.error, ended.timed_out)
+        return RecordedRun(recording.log, milliseconds, None, ended.error, ended.timed_out)
 
     def _planned(self, plan: Any, settings: Mapping[str, str | None]) -> bytes:
         if statements.side_effect(self._jvm, self._jvm.execution(plan).analyzed()):

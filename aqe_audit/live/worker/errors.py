@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from .protocol import Answer, QueryError
+from .protocol import QueryError, Reply
 
 _NOT_THE_MESSAGE = re.compile(r"\s+at |\s*== SQL|Driver stacktrace|Traceback |\s*[+:]- |'?\w+ \[")
 _STAGE_FAILURE = re.compile(r"^Job aborted due to stage failure: .*?\(TID \d+\)( \(.*?\))?: ")
@@ -24,8 +24,8 @@ _OF_THE_DATA = ("22", "P0001")
 _MESSAGE_LENGTH, _ENOUGH_TO_TELL = 600, 80
 
 
-def failure(error: Exception) -> Answer:
-    return Answer(error=error_message(error), timed_out=isinstance(error, TimeoutError))
+def failure(error: Exception) -> Reply:
+    return Reply(error=error_message(error), timed_out=isinstance(error, TimeoutError))
 
 
 def query_error(error: Exception) -> QueryError | None:

@@ -48,7 +48,7 @@ class Stop(NamedTuple):
     wait_for_jvm: bool
 
 
-class Answer(NamedTuple):
+class Reply(NamedTuple):
     result: Any = None
     error: str | None = None
     timed_out: bool = False
@@ -83,7 +83,7 @@ class Task:
     """What its clock shows while its result is read, in microseconds since 1970."""
 
 
-class Run(NamedTuple):
+class RecordedRun(NamedTuple):
     """A statement that was run to be captured."""
 
     log: bytes

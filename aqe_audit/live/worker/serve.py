@@ -14,7 +14,7 @@ from .channel import Channel
 from .errors import failure
 from .gateway import Gateway, warm_up
 from .jvm import items, ours
-from .protocol import Answer, Request
+from .protocol import Reply, Request
 
 
 def main() -> None:
@@ -30,7 +30,7 @@ def main() -> None:
                 arguments = shlex.split(os.environ["PYSPARK_SUBMIT_ARGS"])
                 gateway = Gateway(channel.setup["scratch"], arguments)
                 context, driver = _start(gateway, channel.setup["options"])
-            channel.send(Answer(driver.describe()))
+            channel.send(Reply(driver.describe()))
         except Exception as error:
             traceback.print_exc()
             channel.send(failure(error))
@@ -41,7 +41,7 @@ def main() -> None:
     context.stop()
     if gateway and request.wait_for_jvm:
         gateway.wait_for_exit()
-    channel.send(Answer())
+    channel.send(Reply())
     channel.receive()
 
 
@@ -82,11 +82,11 @@ def _take_over(options: str, at_the_end: ExitStack) -> tuple[Any, Any]:
     return context, driver
 
 
-def _answer(context: Any, driver: Any, request: Request, log: str) -> Answer:
+def _answer(context: Any, driver: Any, request: Request, log: str) -> Reply:
     try:
         with driver.answering(request.without_engine) as asked:
             method = attrgetter(request.method)(asked)
-            return Answer(method(*request.arguments, **request.keywords))
+            return Reply(method(*request.arguments, **request.keywords))
     except Exception as error:
         # Not to standard error, which in a job's worker is the user's.
         with Path(log).open("a", errors="replace") as file:

@@ -72,7 +72,7 @@ _TYPES = (
 )
 
 
-class Column:
+class CsvColumn:
     def __init__(self, name: str) -> None:
         self.name = name
         self.is_empty = True
@@ -97,7 +97,7 @@ class Column:
         return possible[0] if possible and not self.is_empty else _STRING
 
 
-def locale_of(columns: Sequence[Column], separator: str) -> str:
+def locale_of(columns: Sequence[CsvColumn], separator: str) -> str:
     """Spreadsheets separate with semicolons in the countries that write a decimal comma."""
     with_comma = {each for each in columns if each.type_in(DECIMAL_COMMA).locale}
     with_point = {

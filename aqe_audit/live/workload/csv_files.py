@@ -18,7 +18,7 @@ import webencodings
 
 from aqe_audit.decoding import SAVE_AS_UTF8
 from aqe_audit.errors import AuditError
-from aqe_audit.live.workload.columns import DECIMAL_POINT, ODD_NUMBER, Column, locale_of
+from aqe_audit.live.workload.columns import DECIMAL_POINT, ODD_NUMBER, CsvColumn, locale_of
 
 # Spark tells a file's compression by its name.
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open}
@@ -49,7 +49,7 @@ class CsvTable:
         self._header = next(self._rows(), [])
         if not self._header:
             raise AuditError(f"{files[0]} is empty.", "Give it a line that names the columns.")
-        self._columns = [Column(name.strip()) for name in self._header]
+        self._columns = [CsvColumn(name.strip()) for name in self._header]
         for file in files:
             self._file = file
             self._read_values(files[0])

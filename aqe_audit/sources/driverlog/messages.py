@@ -30,14 +30,14 @@ class Message(NamedTuple):
     """From the start of its first line. Later lines have any container's prefix removed."""
 
 
-class Text(NamedTuple):
+class OtherLines(NamedTuple):
     """Lines of the log that are not part of an engine's message."""
 
     line: int
     data: bytes
 
 
-def split_messages(blocks: Iterable[bytes]) -> Iterator[Message | Text]:
+def split_messages(blocks: Iterable[bytes]) -> Iterator[Message | OtherLines]:
     number, data = 1, b""
     for block in blocks:
         data += block
@@ -47,7 +47,7 @@ def split_messages(blocks: Iterable[bytes]) -> Iterator[Message | Text]:
 
 def _split(
     data: bytes, number: int, *, more_follows: bool
-) -> Generator[Message | Text, None, tuple[int, bytes]]:
+) -> Generator[Message | OtherLines, None, tuple[int, bytes]]:
     """Returns the number of the next line, and a last message that may not have ended yet."""
     at = 0
     # Searching for each marker is many times faster than the pattern, and most blocks have none.
@@ -55,7 +55,7 @@ def _split(
     while has_any and (found := _MARKER.search(data, at)):
         start = data.rfind(b"\n", at, found.start()) + 1 or at
         if start > at:
-            yield Text(number, data[at:start])
+            yield OtherLines(number, data[at:start])
             number += data.count(b"\n", at, start)
         engine, form = MARKERS[found[0]]
         text, at = _read_message(data, start, form)
@@ -68,7 +68,7 @@ def _split(
         yield from (Message(engine, form, number, each) for each in texts)
         number += data.count(b"\n", start, at)
     if at < len(data):
-        yield Text(number, data[at:])
+        yield OtherLines(number, data[at:])
     return number + data.count(b"\n", at), b""
 
 

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterator
 
 from aqe_audit.sources import content
-from aqe_audit.sources.driverlog.messages import Text
+from aqe_audit.sources.driverlog.messages import OtherLines
 
 # Text that shows a line to be part of a plan's tree, or of a formatted plan's numbered blocks.
 _SIGNS = (b"+- ", b"Plan ==", b"InputAdapter", b"StageCodegen (", b"put [", b"Arguments: ")
@@ -26,10 +26,10 @@ class Passages:
         self._quiet = 0
         self._dropping = False
 
-    def add(self, text: Text) -> Iterator[Text]:
+    def add(self, text: OtherLines) -> Iterator[OtherLines]:
         if gap := text.line - self._next:
             # Blank lines take a message's place, so that the lines after it keep their numbers.
-            text = Text(self._next, b"\n" * gap + text.data)
+            text = OtherLines(self._next, b"\n" * gap + text.data)
         self._next = text.line + text.data.count(b"\n")
         has_sign = any(sign in text.data for sign in _SIGNS)
         if not (self._passage or has_sign):
@@ -38,7 +38,7 @@ class Passages:
         elif not self._dropping:
             yield from self._add_lines(text)
 
-    def _add_lines(self, text: Text) -> Iterator[Text]:
+    def _add_lines(self, text: OtherLines) -> Iterator[OtherLines]:
         for number, line in enumerate(text.data.split(b"\n")[:-1], text.line):
             self._quiet = 0 if _SIGN.search(line) else self._quiet + 1
             if not self._passage and self._quiet:
@@ -55,7 +55,7 @@ class Passages:
             self.too_long.append(self._first)
             self._passage, self._dropping = bytearray(), True
 
-    def end(self) -> Iterator[Text]:
+    def end(self) -> Iterator[OtherLines]:
         passage, self._passage = bytes(self._passage), bytearray()
         if passage:
-            yield Text(self._first, passage)
+            yield OtherLines(self._first, passage)

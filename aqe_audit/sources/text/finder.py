@@ -13,7 +13,7 @@ from aqe_audit.sources.text.formatted import read_sections
 from aqe_audit.sources.text.indented import read_indented, starts_indented
 from aqe_audit.sources.text.labels import is_numbered
 from aqe_audit.sources.text.lines import Line
-from aqe_audit.sources.text.roots import Root, as_root, find_root, is_label
+from aqe_audit.sources.text.roots import RootLine, as_root, find_root, is_label
 from aqe_audit.sources.text.syntax import STEP, branch, section_title
 from aqe_audit.sources.text.tree import HEADER, read_tree, skip_branches
 
@@ -171,7 +171,7 @@ class _Finder:
             return self._read_headless(root)
         return self._read_indented() if starts_indented(self.lines, self.index) else None
 
-    def _read_headless(self, root: Root) -> Found:
+    def _read_headless(self, root: RootLine) -> Found:
         found = self._read_drawn(root)
         if found.root is None or found.damage:
             return found
@@ -184,7 +184,7 @@ class _Finder:
             found.damage = notes.cut(f"the closing '{_COVERAGE}...' line is missing")
         return found
 
-    def _read_drawn(self, root: Root) -> Found:
+    def _read_drawn(self, root: RootLine) -> Found:
         tree = read_tree(self.lines, self.index, root)
         last = self.lines[-1].number
         if is_numbered(root.label):

@@ -16,7 +16,7 @@ _QUOTES = {"'": "'", '"': '"', "`": "`", "“": "”", "‘": "’", "<[": "]>"}
 _COLUMN = re.compile(r"\w#\d")
 
 
-class Root(NamedTuple):
+class RootLine(NamedTuple):
     column: int
     label: str
 
@@ -25,14 +25,14 @@ def is_label(text: str) -> bool:
     return bool(_NODE_START.match(without_marks(text[:_LONGEST_PREFIX])))
 
 
-def as_root(line: Line) -> Root:
+def as_root(line: Line) -> RootLine:
     label = line.text.lstrip()
     # Comet's extended explain puts a space before a node that has reasons.
     padded = line.indent > 0 and " [COMET" in label
-    return Root(line.indent - padded, label)
+    return RootLine(line.indent - padded, label)
 
 
-def _quoted_root(line: Line, *, has_branch: bool) -> Root | None:
+def _quoted_root(line: Line, *, has_branch: bool) -> RootLine | None:
     """A message that quotes a plan opens a quote that this line doesn't close."""
     text = line.text
     for opening, closing in _QUOTES.items():
@@ -44,11 +44,11 @@ def _quoted_root(line: Line, *, has_branch: bool) -> Root | None:
         is_node = is_label(name) and may_be_node(name) and (has_branch or name.startswith(ADAPTIVE))
         # After a node's own columns, a quote mark is part of a literal.
         if is_node and not (is_label(text.lstrip()) and _COLUMN.search(text, 0, at)):
-            return Root(0, text[start:])
+            return RootLine(0, text[start:])
     return None
 
 
-def find_root(lines: list[Line], index: int) -> Root | None:
+def find_root(lines: list[Line], index: int) -> RootLine | None:
     """The root that this line holds, if the line starts a tree drawn with connectors."""
     line = lines[index]
     has_branch = index + 1 < len(lines) and branch(lines[index + 1].text)
@@ -64,5 +64,5 @@ def find_root(lines: list[Line], index: int) -> Root | None:
             break
         name = without_marks(line.text[start : start + _LONGEST_PREFIX])
         if is_label(name) and may_be_node(name) and (has_branch or name.startswith(ADAPTIVE)):
-            return as_root(line) if start == line.indent else Root(0, line.text[start:])
+            return as_root(line) if start == line.indent else RootLine(0, line.text[start:])
     return None

@@ -15,7 +15,7 @@ from aqe_audit.sources.text.draft import FINISHED, UNFINISHED, Draft, Tree
 from aqe_audit.sources.text.labels import is_numbered, read_label
 from aqe_audit.sources.text.limits import check_size
 from aqe_audit.sources.text.lines import Line
-from aqe_audit.sources.text.roots import Root, as_root, find_root, is_label
+from aqe_audit.sources.text.roots import RootLine, as_root, find_root, is_label
 from aqe_audit.sources.text.syntax import (
     BLOCK,
     STEP,
@@ -55,7 +55,7 @@ class _Slot(NamedTuple):
         return self.role is not _Role.INITIAL and self.guides == guides
 
 
-def read_tree(lines: list[Line], index: int, root: Root) -> Tree:
+def read_tree(lines: list[Line], index: int, root: RootLine) -> Tree:
     """Read the tree whose root is on `lines[index]`."""
     return _Reader(lines, index, root).read()
 
@@ -75,7 +75,7 @@ def _is_header(text: str) -> bool:
 
 
 class _Reader:
-    def __init__(self, lines: list[Line], index: int, root: Root) -> None:
+    def __init__(self, lines: list[Line], index: int, root: RootLine) -> None:
         self.lines = lines
         self.index = index
         """The last line that is known to belong to the tree."""
