@@ -61,3 +61,7 @@ def test_students_quantiles(degrees, quantile):
 )
 def test_a_single_figure_is_given_only_if_the_interval_leaves_out_one(ratio, text):
     assert speed(ratio) == text
+
+
+def test_degrees_of_freedom_a_rounding_error_below_four_count_as_four():
+    assert ratios.t_quantile(4 - 1e-15) == pytest.approx(2.776, abs=0.01)

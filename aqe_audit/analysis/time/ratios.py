@@ -78,8 +78,9 @@ def needs_more_samples(ones: Sequence[float], others: Sequence[float]) -> bool:
 
 def t_quantile(degrees_of_freedom: float) -> float:
     """Student's, at 97.5%. From four degrees of freedom on, Fisher's series is exact enough."""
-    if degrees_of_freedom < len(_T_QUANTILES) + 1:
-        return _T_QUANTILES[max(int(degrees_of_freedom + 1e-9), 1)]
+    # Satterthwaite's estimate of a whole number can fall a rounding error short of it.
+    if (nudged := degrees_of_freedom + 1e-9) < len(_T_QUANTILES) + 1:
+        return _T_QUANTILES[max(int(nudged), 1)]
     return _NORMAL_QUANTILE + sum(
         term / degrees_of_freedom**power for power, term in enumerate((2.372, 2.823, 2.556), 1)
     )

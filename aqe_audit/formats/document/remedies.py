@@ -77,6 +77,8 @@ def recommendation(report: Report, above: Sequence[Blocker]) -> Iterator[Part]:
     if (advised := report.recommendation) is None:
         return
     change = f"operators on Spark go from {advised.spark_before:,} to {advised.spark_after:,}"
+    if advised.spark_before == advised.spark_after:
+        change = "no further operator runs on Spark"
     effect = f"Checked by {advised.checked_by} the workload with these settings: {change}."
     if advised.results_compared:
         effect += " Every query gives the same answer."

@@ -211,11 +211,12 @@ class Adviser:
         if not names:
             return None
         keys, queries = list(settings_of(ways_round)), list(dict.fromkeys(names))
-        return (
-            f"{listed(keys)} {'gives' if len(keys) == 1 else 'give'} plain Spark's answer in "
-            f"{listed(queries)}. To keep the other queries native, set that only for "
-            f"{'this one' if len(queries) == 1 else f'these {len(queries)}'}."
-        )
+        verb = "gives" if len(keys) == 1 else "give"
+        cure = f"{listed(keys)} {verb} plain Spark's answer in {listed(queries)}."
+        if len(names) == len(self._studies) or not any(each.sends_back for each in ways_round):
+            return cure
+        which = "that query" if len(queries) == 1 else "those queries"
+        return f"{cure} To keep the others native, set that only for {which}."
 
 
 def _variant(remedies: Sequence[Remedy]) -> Variant:
