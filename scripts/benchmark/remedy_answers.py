@@ -90,12 +90,18 @@ def judged(version: str, trials: list[Trial], folder: Path) -> Iterator[Result]:
         groups.setdefault(json.dumps(at_start), []).append(trial)
     for key, group in groups.items():
         asked = [(source, before | remedy.settings) for remedy, source, before in group]
-        stock, *found = collect(version, json.loads(key), [("parquet", {}), *asked], folder)
+        # The first of these stores its timestamps, and the second computes them.
+        controls: list[tuple[str, dict[str, str]]] = [("parquet", {}), ("parquet of numbers", {})]
+        stored, computed, *found = collect(version, json.loads(key), [*controls, *asked], folder)
         for (remedy, source, _), ours in zip(group, found, strict=True):
             expected, given = truth[source], ours["answers"]
             differing = [query for query in expected if given[query] != expected[query]]
             # A wrong answer that stock Comet gives on Parquet too is no fault of the remedy.
-            wrong = [query for query in differing if given[query] != stock["answers"][query]]
+            wrong = [
+                query
+                for query in differing
+                if given[query] not in (stored["answers"][query], computed["answers"][query])
+            ]
             details = [
                 f"{ours['native']} of {len(expected)} queries use Comet",
                 *(f"{query}: {given[query]:.200} for {expected[query]:.40}" for query in wrong),

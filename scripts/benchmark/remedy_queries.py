@@ -57,6 +57,8 @@ def source(spark: SparkSession, name: str, size: int) -> DataFrame:  # noqa: C90
             return rows
         case "parquet":
             return parquet
+        case "parquet of numbers":
+            return parquet.select("id").selectExpr(*COLUMNS)
         case "cache":
             return parquet.cache()
         case "cache of numbers":
