@@ -49,6 +49,10 @@ def find_blockers(
         owners = dict.fromkeys(owners, (Root("scan", "schema inference", case="schema inference"),))
     if write := spark_write(facts.final):
         owners[write] = _of_write(finder, write, owners, facts)
+        for top in facts.final.main.roots:
+            # JDBC's writer takes its rows as objects, and that is none of the user's typed code.
+            if top.node.name == "DeserializeToObject" and top in owners:
+                owners[top] = (Root("operator", top.node.name, case="rows for a write"),)
     # Converting a scan's rows only helps the operators above it.
     above = {root for step, roots in owners.items() if step.family != "scan" for root in roots}
     heavy = {root for step, roots in owners.items() if step.family not in _LIGHT for root in roots}

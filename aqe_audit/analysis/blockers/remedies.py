@@ -58,6 +58,7 @@ _ADVICE_BY_CASE = {
     "function conditional_increment_metric": _DELTA_COUNTER,
     "objects": _OBJECTS,
     **{f"operator {name}": _OBJECTS for name in _TYPED},
+    "rows for a write": "Nothing is needed: it hands the rows to a writer that stays on Spark.",
     "source ExistingRDD": (
         "This is createDataFrame, an RDD, a checkpoint or the source of a Delta MERGE. "
         "If it is large, read it from Parquet."

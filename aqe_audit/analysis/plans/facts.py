@@ -6,7 +6,7 @@ from aqe_audit.analysis.plans.emptied import put_back
 from aqe_audit.analysis.plans.outline import Outline, PlanStep, lacks_initial
 from aqe_audit.analysis.plans.pairing import ADDED_FAMILIES, Pairing
 from aqe_audit.analysis.plans.targets import written
-from aqe_audit.analysis.plans.writes import native_write, spark_write
+from aqe_audit.analysis.plans.writes import native_write, outline_with_write, spark_write
 from aqe_audit.engines import Engine
 from aqe_audit.plan import Capture, Family, Node
 from aqe_audit.report import ReferenceKind
@@ -25,7 +25,7 @@ class Facts:
     def __init__(self, capture: Capture, final: Node, engine: Engine | None) -> None:
         self.capture = capture
         self.engine = engine
-        self.final = Outline(final, engine)
+        self.final = outline_with_write(capture, final, engine)
         main = self.final.main
         self.adaptive = main.adaptive is not None or main.staged or capture.initial is not None
         self.initial = self._initial(final)

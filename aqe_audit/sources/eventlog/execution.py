@@ -42,6 +42,10 @@ class Execution:
     start: events.ExecutionStart | None = None
     root: Execution | None = None
     """The statement that it runs for, if that is another execution."""
+    command: events.ExecutionStart | None = None
+    """The start of the outermost write command that it runs for, or that it is."""
+    running_command: Execution | None = None
+    """Of a root that is no command itself, as a micro-batch under `foreachBatch` is."""
     update: bytes | None = None
     """The latest plan update. It stays undecoded, since all but the last are thrown away."""
     update_position: str = ""
@@ -75,6 +79,13 @@ class Execution:
     def begin(self, start: events.ExecutionStart, root: Execution | None) -> None:
         self.start, self.root = start, root
         self.user_line, self.library, self.method = naming.tagged(start.job_tags or ())
+        outer = root and (root.running_command or root)
+        if outer and outer.command and outer.end is None:
+            self.command = outer.command
+        elif kinds.moves_data(start.spark_plan_info):
+            self.command = start
+            if root:
+                root.running_command = self
 
     def why_skipped(self) -> str | None:
         """If it is not the user's query: its key among the report's `skipped` counts."""
@@ -180,6 +191,7 @@ class Execution:
             caches_only=self._fills_a_cache(),
             streaming=naming.is_stream_batch(description),
             stages=tuple(stage.frozen() for stage in self.stages.values()),
+            written_as=self._written_as(description),
             duration_ms=max(self.end.time - self.start.time, 0)
             if self.start and self.end
             else None,
@@ -196,6 +208,13 @@ class Execution:
             note = f"The log does not hold the {'end' if self.start else 'start'} of this query."
             return unfinished(capture, note)
         return capture
+
+    def _written_as(self, description: str) -> str | None:
+        if self.start is None or not any(stage.writes for stage in self.stages.values()):
+            return None
+        command = plans.command_text(self.command) if self.command else ""
+        unknown = "streaming" if naming.is_stream_batch(description) else "data source"
+        return kinds.writer_in(f"{command} {self.start.details}") or unknown
 
     @staticmethod
     def _tells_what_ran(description: str) -> bool:

@@ -25,6 +25,9 @@ _METADATA_SCAN = re.compile(
     rf"|Scan (?:(?:[^\s.\[]+\.){{3,}}|[^\s\[]+/[^\s\[#]+#)(?:{_ICEBERG_TABLES})\["
 )
 _DELTA_STEP = re.compile(r"(?:Compute snapshot for version: \d+|Filtering files for query)$")
+_WRITER = re.compile(
+    r"(?P<JDBC>\.jdbc\.|\bJDBC(?:Relation|Table)\b)|(?P<Delta>\.sql\.delta\.|\bDelta(?:TableV2|\[))"
+)
 _ICEBERG_ACTION = "\norg.apache.iceberg.spark.actions."
 
 
@@ -51,6 +54,12 @@ def moves_data(root: PlanInfo) -> bool:
     """Whether it is a write, or a command that runs a query of its own."""
     top = root.children[0] if root.node_name == ADAPTIVE and root.children else root
     return "Join" not in top.node_name and bool(_MOVES_DATA.search(top.node_name))
+
+
+def writer_in(text: str) -> str | None:
+    """`Delta` or `JDBC`, by the first of their classes in a command's text or in a stack."""
+    found = _WRITER.search(text)
+    return found and found.lastgroup
 
 
 def is_housekeeping(root: PlanInfo, description: str, stack: str) -> bool:

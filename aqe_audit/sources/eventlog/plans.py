@@ -11,6 +11,7 @@ from aqe_audit.plan.info import PlanInfo, to_node
 from aqe_audit.sources.eventlog import events
 
 _HAS_ITS_OWN_PLAN = re.compile(r"In-memory table|InMemoryTableScan|TableCacheQueryStage|Subquery")
+_COMMANDS_ARGUMENTS = re.compile(r"^\(2\) \w+Command\nArguments: (.*)", re.MULTILINE)
 _PHOTON_NODE = re.compile(rb"- (?:\* )?Photon[A-Z]")
 
 
@@ -62,6 +63,12 @@ def final_plan(plan: PlanInfo, reasons: Mapping[str, Sequence[str]]) -> Node:
 
 def printed_plans(last: Raw, start: events.ExecutionStart, with_first: bool) -> str:
     return _text(last) + (_text(start.physical_plan_description) if with_first else "")
+
+
+def command_text(start: events.ExecutionStart) -> str:
+    """Most commands show their arguments only in the printed plan."""
+    arguments = _COMMANDS_ARGUMENTS.search(_text(start.physical_plan_description))
+    return arguments[1] if arguments else start.spark_plan_info.simple_string
 
 
 def _text(description: Raw) -> str:

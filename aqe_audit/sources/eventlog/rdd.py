@@ -11,6 +11,9 @@ from aqe_audit.sources.eventlog.stages import StageTally
 _RDD_CODE = Remedy(
     advice="No engine runs RDD code, which MLlib is made of too. Where you can, use DataFrames."
 )
+_WRITE = Remedy(
+    advice="Spark 3 writes to JDBC and the like this way. Audit its DataFrame by itself."
+)
 _INFERENCE = Remedy(advice="Give the reader a schema, so that Spark need not open the files.")
 _LISTING = Remedy(advice="Read fewer folders, or a table whose catalog lists its partitions.")
 _METADATA = Remedy(advice="The table format does this itself. Compacting the table shortens it.")
@@ -46,6 +49,8 @@ def blocker_of(stage: StageTally, start: Submitted, *, is_housekeeping: bool) ->
         subject, remedy = "listing files", _LISTING
     elif naming.infers_schema(info.stack):
         subject, remedy = "finding the schema of files", _INFERENCE
+    elif stage.writes and properties.execution_id:
+        subject, remedy = "write without a plan, with its query's last stage", _WRITE
     elif where:
         subject, remedy = f"RDD code at {PurePath(where).name}", _RDD_CODE
     else:
@@ -57,6 +62,6 @@ def blocker_of(stage: StageTally, start: Submitted, *, is_housekeeping: bool) ->
         where=(where,) if where else (),
         time_ms=ms,
         time_basis="measured",
-        start_up_ms=None if remedy is _RDD_CODE else min(ms, _START_UP_MS),
+        start_up_ms=None if remedy in (_RDD_CODE, _WRITE) else min(ms, _START_UP_MS),
         remedies=(remedy,),
     )

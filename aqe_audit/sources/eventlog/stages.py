@@ -11,6 +11,8 @@ from aqe_audit.sources.eventlog.events import StageInfo, TaskEnd
 
 _RUN_TIME = "internal.metrics.executorRunTime"
 _ROWS_WRITTEN = "internal.metrics.output.recordsWritten"
+# A file writer has this SQL metric even where the log leaves the one above out.
+_COMMIT_TIME = "task commit time"
 _BYTES_READ = "internal.metrics.input.bytesRead"
 # A speculative copy that lost is killed, or is denied its commit.
 _NOT_FAILURES = ("Success", "TaskKilled", "TaskCommitDenied")
@@ -30,6 +32,7 @@ class StageTally:
     """Summed from its tasks' events, for a log that leaves the stage's own total out."""
     input_bytes: int = 0
     rows_written: int | None = None
+    writes: bool = False
     cancelled: bool = False
     metrics: dict[int, int] = field(default_factory=dict)
 
@@ -48,6 +51,7 @@ class StageTally:
 
     def complete(self, info: StageInfo) -> None:
         for accumulable in info.accumulables:
+            self.writes |= accumulable.name in (_ROWS_WRITTEN, _COMMIT_TIME)
             if accumulable.name == _RUN_TIME:
                 self.task_ms += _number(accumulable.value)
             elif accumulable.name == _BYTES_READ:

@@ -30,7 +30,7 @@ def test_a_streams_batches_are_one_entry_and_comet_runs_only_those_in_foreach_ba
     assert sorted(
         (e.name, e.count, e.coverage.final.native, *subjects(e)) for e in report.queries
     ) == [
-        ("stream", 2, 0, "streaming query"),
+        ("stream", 2, 0, "streaming", "streaming query"),
         ("stream each", 2, 0, "streaming query"),
         ("stream each", 2, 2, "input of foreachBatch"),
         ("stream totals", 2, 0, "streaming query"),
