@@ -1,12 +1,15 @@
 """A write that has no node of its own is a blocker with its own time."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
 
 from aqe_audit.analysis.time.against_spark import from_samples, not_compared_share
+from aqe_audit.formats.document.answer import totals
+from aqe_audit.formats.html.bars import Bars
 from aqe_audit.inspection import inspect
 from tests.sources import logs
 
@@ -37,9 +40,9 @@ JSON = measured("Scan json", detail="[k#1]")
 def stage(execution, written=WRITTEN):
     """Ten seconds for a million rows, of which a timer accounts for one."""
     submitted, completed = logs.stage(execution, execution, run_ms=10_000)
-    totals = {ROWS: ("rows", 10**6), TIMER: ("timer", 1_000), 3: (written, 10**6)}
+    values = {ROWS: ("rows", 10**6), TIMER: ("timer", 1_000), 3: (written, 10**6)}
     completed["Stage Info"]["Accumulables"] += (
-        {"ID": key, "Name": name, "Value": value} for key, (name, value) in totals.items() if name
+        {"ID": key, "Name": name, "Value": value} for key, (name, value) in values.items() if name
     )
     return [submitted, completed]
 
@@ -157,3 +160,15 @@ def test_a_baseline_from_before_the_write_was_known_still_passes(cli, plan):
     report = json.loads(done.stdout)
     assert done.exit_code == 0 and "Delta" in [b["subject"] for b in report["blockers"]]
     assert "new" not in [entry["baseline"] for entry in report["queries"]]
+
+
+def test_a_report_whose_operators_are_all_native_says_that_the_rest_is_writing(audit):
+    assert totals(audit(*saved(NATIVE, DELTA))).endswith(
+        "operators ran natively. Writing, which counts as no operator, took about 89% on Spark."
+    )
+    assert "Writing" not in totals(audit(*saved(JSON, DELTA)))
+
+
+def test_the_legend_adds_up_although_two_blockers_have_one_time(audit):
+    legend = str(Bars(audit(*saved(JSON, DELTA))).of_report()).partition("<ul>")[2]
+    assert re.findall(r"\((\d+)%\), up to 10.0 s", legend) == ["50", "50"]

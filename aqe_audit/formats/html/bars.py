@@ -50,17 +50,17 @@ class Bars:
         return tag("span", figure, _bar(parts, entry.time_ms / self._longest), class_="timed")
 
     def _parts(self, native: int, total: int, found: Sequence[Blocker]) -> Iterator[_Part]:
-        def part(look: str, title: str, ms: int) -> Iterator[_Part]:
+        def part(look: str, title: str, ms: int, form: str = "{}") -> Iterator[_Part]:
             if ms > 0:
-                yield _Part(look, title, ms, f"{times.duration(ms)} ({times.percent(ms / total)})")
+                figure = f"{times.duration(ms)} ({times.percent(ms / total)})"
+                yield _Part(look, title, ms, form.format(figure))
 
         if total <= 0:
             return
         timed = [(blocker, blocker.time_ms) for blocker in found if blocker.time_ms]
         yield from part("native", "native", native)
         for blocker, ms in timed[:_NAMED]:
-            text = times.of(blocker, total) or ""
-            yield _Part(self._look(blocker), blockers.title(blocker), ms, text)
+            yield from part(self._look(blocker), blockers.title(blocker), ms, _form(blocker))
         yield from part("more", "other blockers", sum(ms for _, ms in timed[_NAMED:]))
         rest = total - native - sum(ms for _, ms in timed)
         # Each blocker's time was rounded down.
@@ -69,6 +69,15 @@ class Bars:
 
     def _look(self, blocker: Blocker) -> str:
         return self._looks.get(blocker.key, "more")
+
+
+def _form(blocker: Blocker) -> str:
+    """Each part has only its own share of a time that it has with others, so that they add up."""
+    if blocker.mostly_start_up:
+        return "{}, mostly start-up"
+    if blocker.time_at_most_ms:
+        return f"a guess of {{}}, up to {times.duration(blocker.time_at_most_ms)}"
+    return "about {}" if blocker.time_basis == "shared" else "{}"
 
 
 def _bar(parts: Sequence[_Part], length: float = 1) -> Markup:
