@@ -90,3 +90,10 @@ def test_long_names_and_paths_do_not_cut_a_blockers_title():
     audited = above(n("Scan ExistingRDD|[id#1]"), sites=tuple(sites), name="collect " * 9)
     text = terminal.render(summarise(report(audited)))
     assert f"1   ExistingRDD\n    {file}:65 and 104\n" in text
+
+
+@pytest.mark.parametrize(("name", "is_own"), [("", True), (" mergeMaterializedSource", False)])
+def test_only_the_users_own_rows_are_advised_to_be_read_from_parquet(name, is_own):
+    (blocker,) = above(n(f"Scan ExistingRDD{name}|[id#1]")).blockers
+    assert advised(blocker) == ["spark.comet.convert.rdd.enabled"]
+    assert ("Parquet" in blocker.remedies[-1].advice) is is_own

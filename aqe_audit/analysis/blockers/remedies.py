@@ -50,6 +50,10 @@ _OBJECTS = (
 _DELTA_COUNTER = (
     "Delta adds this function to count the rows that it changes. Accept it in a baseline."
 )
+_MERGE_SOURCE = (
+    "This is the copy that Delta's MERGE keeps of its source, as rows, so that it can read it "
+    "twice. Accept it in a baseline."
+)
 _TYPED = ("DeserializeToObject", "SerializeFromObject", "MapPartitions", "MapElements", "MapGroups")
 _ADVICE_BY_CASE = {
     "scan Delta": _TABLE_FORMAT,
@@ -60,8 +64,7 @@ _ADVICE_BY_CASE = {
     **{f"operator {name}": _OBJECTS for name in _TYPED},
     "rows for a write": "Nothing is needed: it hands the rows to a writer that stays on Spark.",
     "source ExistingRDD": (
-        "This is createDataFrame, an RDD, a checkpoint or the source of a Delta MERGE. "
-        "If it is large, read it from Parquet."
+        "This is createDataFrame, an RDD or a checkpoint. If it is large, read it from Parquet."
     ),
     "foreachBatch": (
         "Spark hands each batch to your function as rows, whatever the stream reads, "
@@ -134,7 +137,14 @@ def remedies_of(root: Root, capture: Capture, engine: Engine, has_reasons: bool)
     has_setting = any(remedy.settings for remedy in distinct.values())
     is_advised = len(distinct) > 0 and not has_setting
     advice = None if is_advised else _advice(root, engine.title, has_setting)
+    if root.case == "source ExistingRDD" and _reads_merge_source(capture):
+        advice = _MERGE_SOURCE
     return [*distinct.values(), *([Remedy(advice=advice)] if advice else [])]
+
+
+def _reads_merge_source(capture: Capture) -> bool:
+    nodes = capture.final.walk() if capture.final else ()
+    return any(node.name.endswith("mergeMaterializedSource") for node in nodes)
 
 
 def not_in_force(
