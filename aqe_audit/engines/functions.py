@@ -12,8 +12,11 @@ import msgspec
 
 # Classes that no function stands for.
 _SYNTAX = {
+    "GetTimestamp": "to_date or to_timestamp",
     "SubtractDates": "date - date",
     "SubtractTimestamps": "timestamp - timestamp",
+    "TimestampAdd": "timestampadd",
+    "TimestampDiff": "timestampdiff",
     "TimeAdd": "timestamp + interval",
     "TimestampAddInterval": "timestamp + interval",
     "DateAddInterval": "date + interval",
@@ -27,7 +30,7 @@ _INTERNAL = re.compile(
     r"|gettimestamp|inset|invoke|knownfloatingpointnormalized|knownnotnull|knownnullable"
     r"|lambdafunction|literal|makedecimal|might_contain|namedlambdavariable|normalizenanandzero"
     r"|precisetimestampconversion|promote_precision|static_invoke|staticinvoke|toprettystring"
-    r"|unscaledvalue"
+    r"|tryeval|unscaledvalue"
 )
 
 

@@ -16,6 +16,7 @@ from aqe_audit.report import BlockerKind
 _EXPRESSION_SWITCH = re.compile(r"\.expression\.(\w+)")
 # Expressions that print without brackets, so the text doesn't show what they are nested in.
 _KEYWORDS = {"if", "when", "case", "casewhen", "and", "or", "not", "in"}
+_REPLACEMENTS = ("gettimestamp", "invoke", "staticinvoke", "tryeval")
 _JVM_UDFS = re.compile(r"scalaudf|scalaudaf|scalaaggregator|hive\w+ud\w+|udf", re.IGNORECASE)
 
 
@@ -52,11 +53,10 @@ def jvm_expressions(step: PlanStep, engine: Engine) -> tuple[Root, ...]:
             return name.isidentifier() and not is_internal(name) and name not in nested
         return not detail or (name not in nested and name in called(detail))
 
-    return tuple(
-        replace(_function(step, hint), in_jvm=True)
-        for hint in hints
-        if hint.settings or adds_one(sql_name(hint.subject).lower())
-    )
+    named = [h for h in hints if h.settings or adds_one(sql_name(h.subject).lower())]
+    # Spark replaces some functions with expressions of its own, and the engine names only those.
+    named = named or [hint for hint in hints if hint.subject in _REPLACEMENTS][:1]
+    return tuple(replace(_function(step, hint), in_jvm=True) for hint in named)
 
 
 def per_function(step: PlanStep, statements: list[StatedReason]) -> Iterator[StatedReason]:
