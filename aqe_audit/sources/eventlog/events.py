@@ -31,6 +31,7 @@ class LoggedPlan(PlanInfo, rename="camel", kw_only=True, gc=False):
 
 class LogStart(Struct):
     spark_version: str | None = field(default=None, name="Spark Version")
+    part: int = field(default=0, name="Rollover Number")
 
 
 class EnvironmentUpdate(Struct):

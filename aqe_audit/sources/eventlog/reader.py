@@ -48,6 +48,8 @@ class EventLog:
         self.applications = 1
         """More than one where logs were joined into one file; `application` is then the last."""
         self._rdd_blockers: dict[Hashable, Blocker] = {}
+        self.runs: list[tuple[Application, int]] = []
+        """Each application that was read to its end, with its wall-clock time."""
         self._source = source
         self._needs_queries = needs_queries and not source.compacted
         self._opened = opened
@@ -170,6 +172,7 @@ class EventLog:
     def _end_application(self) -> None:
         self._tracker.finish()
         application = self.application
+        self.runs.append((application, self._tracker.wall_ms))
         if self._source.compacted:
             self.notes.append(f"{self.name} was compacted, which drops the queries that had ended.")
         if lacks := self._what_it_lacks():
@@ -188,6 +191,10 @@ class EventLog:
         give_all = f"Give the complete log, or {ALLOW_INCOMPLETE}"
         if self._source.missing_part is not None:
             return Problem(f"{self.name} lacks its part {self._source.missing_part}.", give_all)
+        parts = self._tracker.parts
+        if (lost := min(set(range(len(parts))) - parts, default=None)) is not None:
+            part = f"part {lost + 1}" if lost else "first part, which holds the settings"
+            return Problem(f"{self.name} lacks its {part}.", give_all)
         if self.problems:
             return None
         if not self.application.started:

@@ -32,6 +32,9 @@ class Tracker:
         self.application = Application()
         self.done: list[Capture] = []
         self.executions = 0
+        self.parts: set[int] = set()
+        """Databricks numbers the files of a log from 0, in the first line of each."""
+        self._start_ms = 0
         self._log_name = log_name
         self._damage = damage
         self._skipped = skipped
@@ -68,6 +71,12 @@ class Tracker:
             return 0
         return max(self._id_range[1] - self._id_range[0] + 1 - self.executions, 0)
 
+    @property
+    def wall_ms(self) -> int:
+        """From the start of the application, or else of its first query, to its latest event."""
+        last_ms = round(1000 * (self.application.last_time or 0))
+        return max(last_ms - self._start_ms, 0) if self._start_ms else 0
+
     def read(self, kind: str, line: bytes) -> None:
         """Raises events.MALFORMED, or AuditError for a plan beyond the limits."""
         if handler := self._handlers.get(kind):
@@ -93,13 +102,14 @@ class Tracker:
     def _databricks_start(self, line: bytes) -> None:
         self._log_start(line)
         self.application.databricks = True
+        self.parts.add(events.decode(line, events.LogStart).part)
 
     def _environment(self, line: bytes) -> None:
         self.application.saw_settings(events.decode(line, events.EnvironmentUpdate))
 
     def _application_start(self, line: bytes) -> None:
         event = events.decode(line, events.ApplicationStart)
-        self.application.id = event.id
+        self.application.id, self._start_ms = event.id, event.time
         self.application.saw_time(event.time)
 
     def _application_end(self, line: bytes) -> None:
@@ -109,6 +119,7 @@ class Tracker:
     def _execution_start(self, line: bytes) -> None:
         start = events.decode(line, events.ExecutionStart)
         self.application.saw_time(start.time)
+        self._start_ms = self._start_ms or start.time
         SECRETS.learn(start.modified_configs or {})
         if earlier := self._open.get(start.execution_id):
             self._close(earlier)
