@@ -65,15 +65,15 @@ def test_a_pair_is_forecast_as_it_really_ran(pair):
         ("[(1 - cast(k#1 as decimal(9,2))) AS a#9]", ["cast to decimal int", "- decimal up to 18"]),
         ("[sum(k) OVER (PARTITION BY lower(s))#9, count(1)#10L]", []),
         ("((s#2 = a - b :) AND isnotnull(k#1))", ["= string", "AND boolean", "isnotnull int"]),
-        ("[date_trunc(day, t#8, Some(UTC)) AS a#9]", ["Some ", "date_trunc ?"]),
+        ("[date_trunc(day, t#8, Some(UTC)) AS a#9]", ["date_trunc ?"]),
         (
             "max(s#2) windowspecdefinition(k#1, specifiedwindowframe(RowFrame, -7, currentrow$()))",
-            ["max over RowFrame, -N, currentrow string", "windowspecdefinition int"],
+            ["max over a sliding frame string", "RowFrame, -N, currentrow "],
         ),
     ],
 )
 def test_calls_are_read_with_their_types_and_names_of_columns_are_not(text, needs):
-    expressions = Expressions(lambda need: "string" if need.name == "upper" else "?")
+    expressions = Expressions({"upper": "string"})
     expressions.columns |= {"1": "int", "2": "string"}
     found = [f"{need.name} {', '.join(need.types)}" for need in expressions.needs(text)]
     assert set(needs) <= set(found) if needs else not found
@@ -96,6 +96,67 @@ def test_a_function_goes_by_the_version_and_by_its_types(expression, version, ex
     assert forecast_of(chain(f"Project [{expression} AS a#9]", scan()), version) == expected
 
 
+NESTED = "k:array<struct<a:double>>,s:struct<a:double>,m:array<string>,w:struct<n:struct<b:binary>>"
+UTC, BERLIN = "Some(UTC)", "Some(Europe/Berlin)"
+NATIVE = ("native", [])
+
+
+@pytest.mark.parametrize(
+    ("expression", "expected"),
+    [
+        (f"date_trunc(month, cast(d#5 as timestamp), {UTC})", NATIVE),
+        (f"date_trunc(month, cast(d#5 as timestamp), {BERLIN})", ("native", ["date_trunc"])),
+        (f"date_format(t#99, yyyy-MM-dd, {UTC})", NATIVE),
+        (f"date_format(t#99, yyyy-MM-dd, {BERLIN})", ("native", ["date_format"])),
+        (f"date_format(t#99, dd.MM.yyyy, {UTC})", ("native", ["date_format"])),
+        (f"date_format(t#99, QQQ yy, {UTC})", ("unknown", ["date_format (?)"])),
+        (f"date_format(t#99, QQQ yy, {BERLIN})", ("native", ["date_format"])),
+        ("RLIKE(s#2, bot|(web)?crawler[0-9]+)", NATIVE),
+        (r"RLIKE(s#2, id-\d+)", ("native", ["rlike"])),
+        ("RLIKE(s#2, s#2)", ("native", ["rlike"])),
+        ("replace(s#2, a, b)", NATIVE),
+        ("replace(trim(s#2, None), a, b)", ("native", ["replace"])),
+        ("named_struct(k, k#1, s, s#2) IN ([1,a],[2,b])", ("partial", ["Project"])),
+        ("array_contains([1,2], k#1)", NATIVE),
+        ("rand(-8664599453661195138)", NATIVE),
+        ("abs(s#2)", ("unknown", ["abs (string)"])),
+    ],
+)
+def test_a_function_goes_by_its_time_zone_and_its_constants(expression, expected):
+    """A native query with a blocker hands that expression to the JVM."""
+    assert forecast_of(chain(f"Project [{expression} AS a#9]", scan())) == expected
+
+
+@pytest.mark.parametrize(
+    ("expression", "expected"),
+    [
+        ("array_contains(m#3, a)", NATIVE),
+        ("array_contains(k#1, s#2)", ("native", ["array_contains"])),
+        ("sort_array(m#3, true)", NATIVE),
+        ("round(k#1[0].a, 1)", ("native", ["round"])),
+        ("octet_length(m#3[0])", NATIVE),
+        ("octet_length(w#4.n.b)", ("partial", ["Project"])),
+    ],
+)
+def test_a_function_goes_by_the_types_inside_arrays_and_structs(expression, expected):
+    assert forecast_of(chain(f"Project [{expression} AS a#9]", scan(NESTED))) == expected
+
+
+def test_some_causes_reach_the_whole_plan():
+    def native_operators(plan, **fields):
+        capture = Capture(name="q", source="log", final=plan, **fields)
+        return Forecaster(support_of("comet:1.2.0")).add(capture).coverage.final.native
+
+    def union(column):
+        return n("Union", chain(f"Project [{column} AS a#9]", scan()), scan())
+
+    assert native_operators(union("abs(k#1)")) == 4
+    assert native_operators(union("input_file_name()")) == 0
+    shuffled = chain("Exchange SinglePartition", "Filter isnotnull(k#1)", scan())
+    off = {"spark.sql.parquet.int96TimestampConversion": "TRUE"}
+    assert (native_operators(shuffled), native_operators(shuffled, settings=off)) == (3, 0)
+
+
 @pytest.mark.parametrize(
     ("source", "outlook", "subject"),
     [
@@ -103,6 +164,7 @@ def test_a_function_goes_by_the_version_and_by_its_types(expression, version, ex
         (scan(location="PreparedDeltaFileIndex(1 paths)[s3a://b/t]"), "partial", "Delta"),
         (n("Scan JDBCRelation(t)|[k#1]"), "partial", "JDBCRelation"),
         (scan("k:array<struct<a:smallint>>"), "partial", "db.t"),
+        (scan("k:struct<0:int,1:string>"), "partial", "db.t"),
         (scan("k:geometry"), "unknown", "Parquet column (geometry)"),
         (scan(location="InMemoryFileIndex[dbfs:/t]"), "unknown", "Scan Parquet on dbfs"),
         (n("BatchScan db.t|[k#1] PaimonScan"), "unknown", "PaimonScan"),
@@ -228,3 +290,21 @@ def test_an_engine_without_data_is_refused_with_those_that_have_it(cli, engine):
 
 def test_inspect_on_a_plain_log_points_to_the_forecast(cli):
     assert "aqe-audit forecast" in cli("inspect", PLAIN).stdout
+
+
+def test_what_is_inside_a_call_in_the_jvm_runs_there_too():
+    shifted = "cast(cast(d#5 as timestamp) + INTERVAL '01' HOUR as timestamp)"
+    outlooks = [
+        forecast_of(chain(f"Project [date_trunc(day, {shifted}, {zone}) AS a#9]", scan()))
+        for zone in (BERLIN, UTC)
+    ]
+    assert outlooks == [("native", ["date_trunc"]), ("partial", ["timestamp + interval"])]
+
+
+@pytest.mark.parametrize(
+    "source", [scan(name="Scan avro db.t"), scan(location="TahoeLogFileIndex(1 paths)[s3a://b/t]")]
+)
+def test_a_source_that_comet_was_not_tried_on_has_no_words_of_comets(source):
+    capture = Capture(name="q", source="log", final=source)
+    (blocker,) = Forecaster(support_of("comet:1.2.0")).add(capture).blockers
+    assert (blocker.kind, blocker.reason) == ("scan", None)

@@ -13,6 +13,7 @@ from aqe_audit.inspection.results import Result
 from aqe_audit.redaction import SECRETS
 from aqe_audit.report import ApplicationForecast, Forecast, Problem
 from aqe_audit.sources.eventlog import EventLog
+from aqe_audit.sources.eventlog.application import Application
 from aqe_audit.sources.inputs import Input
 from aqe_audit.sources.streams import Chunks
 
@@ -37,10 +38,6 @@ def forecast_log(source: Input, opened: Chunks | None, build: str, since: float 
         return Result(problems=(Problem(cause, "Use `aqe-audit inspect` on it."),))
     if since is not None and ended_before(since, log, source):
         return Result(too_old=1)
-    last = forecasters[log.application.id]
-    last.name = last.name or (log.application.settings or {}).get("spark.app.name")
-    # RDD code takes task time too, and no engine runs it.
-    last.task_ms = max(last.task_ms, log.application.task_ms)
     return Result(
         folded=tuple(entry for each in forecasters.values() for entry in each.entries()),
         rdd=log.rdd_blockers,
@@ -52,15 +49,26 @@ def forecast_log(source: Input, opened: Chunks | None, build: str, since: float 
         skipped=dict(log.skipped),
         applications=log.applications,
         forecasts=tuple(
-            ApplicationForecast(
-                name=_job_name(each.name) if each.name else log.name,
-                task_ms=each.task_ms,
-                native_time_share=each.native_ms / (each.task_ms or 1),
-                with_settings=each.with_settings_ms / (each.task_ms or 1),
-                settings=each.settings,
-            )
-            for each in forecasters.values()
+            _of_run(run, wall_ms, forecasters.pop(run.id, Forecaster(support)), log.name)
+            for run, wall_ms in log.runs
         ),
+    )
+
+
+def _of_run(
+    application: Application, wall_ms: int, queries: Forecaster, log_name: str
+) -> ApplicationForecast:
+    """The application's times also hold what no engine runs: RDD code, and the driver's work."""
+    name = (application.settings or {}).get("spark.app.name")
+    return ApplicationForecast(
+        name=_job_name(name) if name else log_name,
+        task_ms=application.task_ms,
+        native_time_share=queries.native_ms / (application.task_ms or 1),
+        with_settings=queries.with_settings_ms / (application.task_ms or 1),
+        wall_ms=wall_ms,
+        # Queries that run side by side can add up to more than the application took.
+        wall_share=queries.native_wall_ms / max(wall_ms, queries.queries_wall_ms, 1),
+        settings=queries.settings,
     )
 
 
@@ -86,6 +94,8 @@ def _one_job(runs: Sequence[ApplicationForecast], build: str) -> ApplicationFore
     task_ms = sum(run.task_ms or 0 for run in runs)
     stock = sum((run.task_ms or 0) * (run.native_time_share or 0) for run in runs)
     tuned = sum((run.task_ms or 0) * (run.with_settings or 0) for run in runs)
+    wall_ms = sum(run.wall_ms or 0 for run in runs)
+    native_wall_ms = sum((run.wall_ms or 0) * (run.wall_share or 0) for run in runs)
     command = f"exec --engine {build}"
     if tuned - stock > _WORTH_TUNING * task_ms:
         command = f"tune --engine {build} --prepare RESET"
@@ -95,6 +105,8 @@ def _one_job(runs: Sequence[ApplicationForecast], build: str) -> ApplicationFore
         task_ms=task_ms or None,
         native_time_share=round(min(stock / task_ms, 1), 4) if task_ms else None,
         with_settings=round(min(tuned / task_ms, 1), 4) if task_ms else None,
+        wall_ms=wall_ms or None,
+        wall_share=round(min(native_wall_ms / wall_ms, 1), 4) if wall_ms else None,
         settings={key: value for run in runs for key, value in run.settings.items()},
         next_command=f"aqe-audit {command} -- COMMAND"
         if tuned >= _WORTH_TRYING * task_ms

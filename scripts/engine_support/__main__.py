@@ -2,7 +2,7 @@
 
     python scripts/engine_support VERSION --spark 4.1 [--plans FILE.jsonl]
 
-It plans some thousands of small queries, which takes a few minutes. --plans keeps their plans, so
+It plans some 10,000 small queries, which takes five minutes. --plans keeps their plans, so
 that a later call plans only those that are new.
 """
 
@@ -14,12 +14,14 @@ import tempfile
 from pathlib import Path
 
 import learning
+import probes
 
 from aqe_audit.engines import support
 from aqe_audit.live.builds import Build, resolve
 from aqe_audit.live.builds.maven import Resolver
 from aqe_audit.live.options import Options
 
+JVM_OPTIONS = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:ReservedCodeCacheSize=256m"
 ICEBERG = {"3.5": "1.10.0"}
 NEWEST_ICEBERG = "1.11.0"
 
@@ -38,7 +40,9 @@ def plan(build: Build, plans: Path, folder: str) -> None:
         "spark.log.level": "OFF",
         "spark.driver.memory": "2g",
         "spark.driver.extraClassPath": f"{build.jar.path}:{iceberg}",
-        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+        "spark.driver.extraJavaOptions": f"{JVM_OPTIONS} -Duser.timezone={probes.ZONE}",
+        # With this, Comet names the expressions that it hands to the JVM.
+        "spark.comet.explain.codegen.enabled": "true",
     }
     words = [build.spark.home / "bin" / "spark-submit"]
     words += (word for setting in settings.items() for word in ("--conf", "=".join(setting)))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from probes import FRAMES, TYPES, Probe
+from probes import ELEMENTS, GROWING_AND_SLIDING, NUMBERS, TYPES, Probe
 from py4j.protocol import Py4JJavaError
 
 _EXAMPLE = re.compile(r"> SELECT (\w+)\((.*?)\)( FROM .*)?;")
@@ -11,13 +11,13 @@ _PIECE = re.compile(r"""'(?:\\.|[^'])*'|"[^"]*"|.""")
 _ANSI_FIELD = re.compile("failOnError|evalMode|evalContext|ansiEnabled")
 _EXAMPLES_TRIED = 3
 _COLUMN_OF_TYPE = {kind: name for name, kind in TYPES.items()}
-_NUMBERS = ("int", "bigint", "float", "double", "decimal")
-_COLLECTIONS = ("array", "strings", "structs", "map", "string")
+_COLLECTIONS = (*ELEMENTS, "map", "numbered", "string")
+_COLUMN = re.compile(r"\b([abc])_([a-z]+)\b")
 # The types that are worth trying, by the group that Spark's help puts a function in.
 _TYPES_OF_GROUP = {
     **dict.fromkeys(("string", "url", "xml", "csv", "misc", "variant"), ("string", "binary")),
     **dict.fromkeys(("sketch", "st", "window"), ()),
-    **dict.fromkeys(("math", "bitwise"), _NUMBERS),
+    **dict.fromkeys(("math", "bitwise"), NUMBERS),
     **dict.fromkeys(("array", "map", "collection", "lambda", "generator"), _COLLECTIONS),
     "datetime": ("date", "timestamp", "ntz", "string", "bigint"),
 }
@@ -27,7 +27,6 @@ _COMMON = ("sum", "avg", "min", "max", "count")
 
 def of_functions(spark) -> Iterator[Probe]:
     jvm, registry = spark._jvm, spark._jsparkSession.sessionState().functionRegistry()
-    seen = set()
     for name in sorted(row[0] for row in spark.sql("SHOW SYSTEM FUNCTIONS").collect()):
         found = registry.lookupFunction(
             jvm.org.apache.spark.sql.catalyst.FunctionIdentifier(name, jvm.scala.Option.empty())
@@ -37,12 +36,10 @@ def of_functions(spark) -> Iterator[Probe]:
         info = found.get()
         ansi_matters = _has_ansi_mode(jvm, info.getClassName())
         calls = list(_calls(spark, name, info.getExamples()))
-        # An alias of a function often prints under its own name, so it gets one probe.
-        retyped = (
-            () if info.getClassName() in seen or not calls else _retyped(calls[0], info.getGroup())
-        )
-        seen.add(info.getClassName())
-        for call in dict.fromkeys((*calls, *retyped)):
+        # An alias of a function often prints under its own name, so it is tried like any other.
+        retyped = [each for call in calls[:2] for each in _retyped(call, info.getGroup())]
+        computed = [_COLUMN.sub(r"coalesce(\g<0>, c_\2)", call) for call in calls[:2]]
+        for call in dict.fromkeys((*calls, *computed, *retyped)):
             places = ["{} FROM t"]
             if info.getGroup() == "agg_funcs":
                 places = _places_of_aggregate(name in _COMMON, call == calls[0])
@@ -63,16 +60,16 @@ def _has_ansi_mode(jvm, name: str) -> bool:
 
 
 def _places_of_aggregate(common: bool, first: bool) -> list[str]:
-    places = ["{} FROM t GROUP BY c_int"]
+    places = ["{} FROM t GROUP BY c_int", "{} FROM t"]
     if common or first:
-        places += ["{} FROM t", "{} FROM j GROUP BY c_int"]
+        places += ["{} FROM j GROUP BY c_int"]
     if first:
-        places += [f"{{}} OVER (PARTITION BY c_int {frame}) FROM t" for frame in FRAMES[:2]]
+        places += [f"{{}} OVER (PARTITION BY c_int {f}) FROM t" for f in GROWING_AND_SLIDING]
     return places
 
 
 def _calls(spark, name: str, examples: str) -> Iterator[str]:
-    """An example's arguments are constants. Here the first, and then all, become columns."""
+    """An example's arguments are constants. Here the first, then all, then each become columns."""
     if name in ("+", "-", "*", "/", "%", "div", "&", "|", "^", "=", "<=>", "<", "<=", ">", ">="):
         yield f"a_int {name} b_int"
         return
@@ -86,15 +83,19 @@ def _calls(spark, name: str, examples: str) -> Iterator[str]:
             for n, kind in enumerate(kinds)
         ]
         everyone = range(len(columns))
-        for chosen in ([0], [0, 1], everyone):
+        for chosen in ([0], everyone, [0, 1], *([n] for n in everyone[1:3])):
             arguments = (columns[n] if n in chosen else constants[n] for n in everyone)
             yield f"{name}({', '.join(arguments)})"
 
 
 def _retyped(call: str, group: str) -> Iterator[str]:
-    first = re.search(r"\ba_([a-z]+)\b", call)
+    """The first column's type is replaced, and with an array's also that of its elements."""
+    first = _COLUMN.search(call)
     for name in _TYPES_OF_GROUP.get(group.removesuffix("_funcs"), TYPES) if first else ():
-        yield re.sub(rf"\b([abc])_{first[1]}\b", rf"\1_{name}", call)
+        new = {first[2]: name}
+        if first[2] in ELEMENTS and name in ELEMENTS:
+            new[ELEMENTS[first[2]]] = ELEMENTS[name]
+        yield _COLUMN.sub(lambda old, new=new: f"{old[1]}_{new.get(old[2], old[2])}", call)
 
 
 def _arguments(text: str) -> list[str] | None:

@@ -8,44 +8,62 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
+import probes
 
-from aqe_audit.analysis.forecast.expressions import type_name
-from aqe_audit.analysis.forecast.needs import AFTER_SPARK, COLUMN, CUT, PYTHON, Needs
+from aqe_audit.analysis.forecast.data_types import type_name
+from aqe_audit.analysis.forecast.expressions import ELEMENT, SAME, Expressions, derived_types
+from aqe_audit.analysis.forecast.needs import AFTER_SPARK, CUT, FOREIGN, PYTHON, Needs
 from aqe_audit.analysis.plans.outline import Outline, PlanStep
 from aqe_audit.engines import DEFAULT_ENGINE
 from aqe_audit.engines.reasons import read_reasons
 from aqe_audit.engines.support import (
     ANY_NUMBER,
     ANY_TYPE,
+    COMPUTED,
     IN_JVM,
     NATIVE,
     ON_SPARK,
     UNKNOWN,
     Need,
     Table,
-    look_up,
+    any_constant,
 )
 from aqe_audit.plan import Family
 from aqe_audit.plan.info import PlanInfo, to_node
 from aqe_audit.sources.text import parse_plan
 
-# Spark puts these around other calls, so no probe's result shows their type.
-_INNER_RETURN_TYPES = {
+_GIVEN_RETURN_TYPES = {
+    # Spark puts these around other calls, so no probe's result shows their type.
     "UnscaledValue": "bigint",
-    "MakeDecimal": "decimal up to 18",
+    "MakeDecimal": "decimal(18)",
     "CheckOverflow": "decimal",
-    "knownfloatingpointnormalized": "same",
-    "normalizenanandzero": "same",
-    "knownnotnull": "same",
+    "knownfloatingpointnormalized": SAME,
+    "normalizenanandzero": SAME,
+    "knownnotnull": SAME,
+    "knownnullable": SAME,
+    "readSidePadding": "string",
+    "gettimestamp": "timestamp",
+    "stringsplitsql": "array<string>",
     "if": ANY_TYPE,
+    # These depend on more of their arguments than the probes vary.
+    "coalesce": SAME,
+    "element_at": ELEMENT,
+    "flatten": ELEMENT,
+    "approx_percentile": ANY_TYPE,
+    "percentile_approx": ANY_TYPE,
+    "from_json": ANY_TYPE,
+    "map_values": f"array<{ANY_TYPE}>",
+    "transform": f"array<{ANY_TYPE}>",
 }
 _PARTICULARS = re.compile(
     # Comet 0.12 spells one of its reasons out, letter by letter.
     r"^(?:.?, ){5}.*|#\d+L?|@[0-9a-f]+| *For more information, refer to the Comet [\w ]+ \(\S+\)\.?"
 )
-# Their blockers need no reason.
-_WITHOUT_WORDS = (Need("InMemoryTableScan"), Need("Scan OneRowRelation"), Need("empty input"))
 _SAME_ON_EVERY_PROBE = ("follows-input", "follows-consumer", "nothing")
+
+
+Fact = tuple[str, str]
+"""A need's name, and one of its arguments. With the empty argument it is the function itself."""
 
 
 @dataclass
@@ -55,8 +73,14 @@ class Trial:
     merges: list[Need]
     engine: list[PlanStep]
     """The operators and sources of the engine's plan, the lowest first."""
-    dispatches: bool
-    """Whether Comet hands an expression to the JVM. Its plan may not name which."""
+    logged: str
+    """What Comet wrote to its log."""
+
+    @property
+    def hints(self) -> str:
+        """What Comet says of the expressions that it hands to the JVM."""
+        said = {_PARTICULARS.sub("", hint) for step in self.engine for hint in step.node.hints}
+        return "\n".join(sorted(said))
 
     @property
     def refused(self) -> PlanStep | None:
@@ -77,14 +101,11 @@ def tables(plans: Path) -> dict[str, object]:
     )
     by_mode = {usual_mode: _answers(list(usual.values()))}
     # Only the probes that ANSI mode can affect are planned in both modes.
-    changed = [t for key, t in other.items() if bool(t.refused) != bool(usual[key].refused)]
-    by_mode[not usual_mode] = by_mode[usual_mode] | _changes(changed)
+    before, after = (_answers([trials[key] for key in other]) for trials in (usual, other))
+    changes = {fact: answer for fact, answer in after.items() if answer != before.get(fact)}
+    by_mode[not usual_mode] = by_mode[usual_mode] | changes
     answers, without_ansi = (_compact(by_mode[ansi]) for ansi in (True, False))
-    tried = {kind for need in by_mode[True] if need.name == COLUMN for kind in need.types}
     return {
-        "types": sorted(
-            {ANY_TYPE, ANY_NUMBER, *tried, *(kind.partition(" ")[0] for kind in tried)}
-        ),
         "answers": answers,
         "answers_without_ansi": {
             name: found for name, found in without_ansi.items() if found != answers.get(name)
@@ -94,15 +115,9 @@ def tables(plans: Path) -> dict[str, object]:
 
 
 def _needs(record: dict, returns: Table) -> dict[PlanStep, list[Need]]:
-    def return_type(need: Need) -> str:
-        found = {
-            need.types[0] if kind == "same" and need.types else kind
-            for kind in look_up(returns, need)
-        }
-        return found.pop() if len(found) == 1 else ANY_TYPE
-
     plan = Outline(to_node(msgspec.convert(record["plain"], PlanInfo)), None)
-    return Needs(record["printed"], record["probe"][1], return_type).of(plan)
+    needs = Needs(record["printed"], record["probe"][1], Expressions(returns))
+    return needs.of(plan)
 
 
 def _trial(record: dict, returns: Table) -> Trial:
@@ -111,41 +126,65 @@ def _trial(record: dict, returns: Table) -> Trial:
     steps = Outline(parse_plan("== Physical Plan ==\n" + record["engine"]), DEFAULT_ENGINE).steps
     lowest_first = [s for s in reversed(steps) if s.kind.role in ("operator", "source")]
     merges = [need for need in needs if AFTER_SPARK in need.name]
-    dispatches = bool(re.search(r"[1-9]\d* codegen dispatch", record["engine"]))
     others = [need for need in needs if need not in merges]
-    return Trial(record["probe"][0], others, merges, lowest_first, dispatches)
+    return Trial(record["probe"][0], others, merges, lowest_first, record["logged"])
 
 
 def _return_types(records: Iterable[dict]) -> Table:
-    """The type of a probe's only column is that of its outermost call."""
-    found = defaultdict[Need, set[str]](set)
+    """The type of a probe's only column is that of its outermost call.
+
+    Each probe allows several descriptions of that type. One that all the probes of a function
+    allow is kept under the function's name, and otherwise one for each type of argument.
+    """
+    allowed = defaultdict[str, list[list[str]]](list)
     for record in records:
-        if not re.fullmatch(r"SELECT \w+\(.*\) FROM t( GROUP BY c_int)?", record["probe"][0]):
+        plain = re.fullmatch(r"SELECT \w+\([^()]*\) FROM t( GROUP BY c_int)?", record["probe"][0])
+        if not plain:
             continue
-        (top, needs), *_ = reversed(_needs(record, _INNER_RETURN_TYPES).items())
+        (top, needs), *_ = reversed(_needs(record, _GIVEN_RETURN_TYPES).items())
         calls = [need for need in needs[1:] if need != CUT]
         if top.family == Family.AGGREGATE:
             merges = (need for need in needs if AFTER_SPARK in need.name)
-            calls = [Need(name.removesuffix(AFTER_SPARK), types) for name, types in merges]
+            calls = [need._replace(name=need.name.removesuffix(AFTER_SPARK)) for need in merges]
         is_rewritten = top.family == Family.AGGREGATE and "Unscaled" in top.node.detail
-        if calls and not is_rewritten and top.family in (Family.PROJECT, Family.AGGREGATE):
-            kind = type_name(re.sub(r"^struct<.*\):|>$", "", record["returns"]))
-            call = calls[-1]
-            kind = kind.partition(" ")[0]
-            same = call.types and call.types[0] == kind
-            if re.fullmatch(r"\w+", kind) and not re.search(r"cast to |^\W", call.name):
-                found[call].add("same" if same else kind)
-    settled = {need: kinds.pop() if len(kinds) == 1 else ANY_TYPE for need, kinds in found.items()}
-    return dict(sorted((_compact(_plainest(settled)) | _INNER_RETURN_TYPES).items()))
+        if not calls or is_rewritten or top.family not in (Family.PROJECT, Family.AGGREGATE):
+            continue
+        call, kind = calls[-1], re.sub(r"^struct<.*?\):(?=[a-z][^ ]*$)|>$", "", record["returns"])
+        if re.fullmatch(r"\w+", call.name) and not re.search(r"[ `]", kind):
+            ways = _descriptions(kind, call)
+            # A decimal's precision is often not known.
+            kinds = {
+                k
+                for first in call.types[:1]
+                for k in (first, re.sub("(?<=^decimal) .*", "", first))
+            }
+            for name in (call.name, *(f"{call.name} of {kind}" for kind in kinds)):
+                allowed[name].append(ways)
+    found = {
+        name: next((way for way in each[0] if all(way in ways for ways in each)), None)
+        for name, each in allowed.items()
+    }
+    needed = {
+        name: way
+        for name, way in found.items()
+        if way and (" of " not in name or found[name.split(" of ")[0]] in (None, ANY_NUMBER))
+    }
+    return dict(sorted((needed | _GIVEN_RETURN_TYPES).items()))
 
 
-def _plainest(returns: Mapping[Need, str]) -> dict[Need, str]:
-    """A function that always returns one type says so, even where that is its argument's."""
-    actual = {n: n.types[0].partition(" ")[0] if k == "same" else k for n, k in returns.items()}
-    kinds = defaultdict[str, set[str]](set)
-    for need, kind in actual.items():
-        kinds[need.name].add(kind)
-    return {n: actual[n] if len(kinds[n.name]) == 1 else kind for n, kind in returns.items()}
+def _descriptions(returned: str, call: Need) -> list[str]:
+    """The ways to describe the type that this call returned, the best first."""
+    # Only a type that is derived from the argument's keeps a precision, or a struct's fields.
+    plain = re.sub(r"\(.*?\)|(?<=struct)<.*?>(?=>*$)", "", returned)
+    derived = [
+        way
+        for kind in probes.TYPES.values()
+        if (type_name(kind),) == call.types[:1]
+        for way, its in derived_types(kind).items()
+        if its == returned
+    ]
+    ways = [plain, *derived] if plain == returned and "<" not in plain else [*derived, plain]
+    return ways + [ANY_NUMBER] * (plain in probes.NUMBERS)
 
 
 def _words(reasons: Iterable[str]) -> str:
@@ -153,102 +192,138 @@ def _words(reasons: Iterable[str]) -> str:
     return ", ".join(dict.fromkeys(s.text for s in said if s.meaning not in _SAME_ON_EVERY_PROBE))
 
 
-def _answers(trials: list[Trial]) -> dict[Need, str]:
-    answers: dict[Need, str] = {}
-    for trial in trials:
-        if " FROM j" in trial.sql and len(trial.merges) == 1:
-            answers[trial.merges[0]] = NATIVE if trial.engine[-1].kind.native else ON_SPARK
-    trials = [trial for trial in trials if " FROM j" not in trial.sql]
-    native = [trial for trial in trials if not trial.refused]
-    answers |= {need: NATIVE for trial in native for need in trial.needs}
+def _facts(need: Need, by_value: bool = False) -> list[Fact]:
+    arguments = need.arguments if by_value else map(any_constant, need.arguments)
+    return [(need.name, argument) for argument in ("", *arguments)]
 
-    def hints(trial: Trial) -> str:
-        said = {_PARTICULARS.sub("", hint) for step in trial.engine for hint in step.node.hints}
-        called = re.match(r"SELECT (\w+)\(", trial.sql)
-        if trial.dispatches and called and not said:
-            return f"JVM codegen dispatcher: {called[1]}"
-        return "\n".join(sorted(said))
 
-    clean = {need for trial in native if not hints(trial) for need in trial.needs}
-    for need, words in _blame([(t, hints(t)) for t in native if hints(t)], clean, trials).items():
-        if need not in clean:
-            answers[need] = IN_JVM + words
+def _answers(trials: list[Trial]) -> dict[Fact, str]:
+    """Comet runs a function if each of its arguments passes, so each gets an answer of its own."""
+    merges = [trial for trial in trials if " FROM j" in trial.sql and len(trial.merges) == 1]
+    # Where Spark folded the call to a constant, the probe says nothing of its function.
+    folded = [Need("Scan Parquet"), Need("Project")]
+    trials = [t for t in trials if " FROM j" not in t.sql and (t.needs != folded or not t.refused)]
+    clean = [need for t in trials if not t.refused and not t.hints for need in t.needs]
+    clean += (trial.merges[0] for trial in merges if trial.engine[-1].kind.native)
+    for trial in (t for t in trials if all(s.kind.native for s in t.engine if not s.inputs)):
+        clean += _of_scans(trial)
+    blame = Blame(clean, trials)
     # These are refused whatever their input, and so also above the first operator on Spark.
     for step in (step for trial in trials for step in trial.engine if step.inputs):
         name, words = step.kind.spark_name, _words(step.node.reasons)
         if re.match(rf"{name} is not supported|Native support for operator {name}Exec", words):
             if step.family == Family.PYTHON:
                 name, words = PYTHON, ""
-            answers.setdefault(Need(name), ON_SPARK + words)
-    explained = {need for need, answer in answers.items() if answer.startswith(ON_SPARK)}
-    trials = [
-        t for t in trials if not t.refused or Need(t.refused.kind.spark_name) not in explained
+            blame.answers.setdefault((name, ""), ON_SPARK + words)
+    blame.explain([(t.needs, t.hints) for t in trials if t.hints and not t.refused], IN_JVM)
+    refused = [
+        (_suspects(t), _words((*t.refused.node.reasons, t.logged))) for t in trials if t.refused
     ]
-    trials = [t for t in trials if Need(PYTHON) not in t.needs]
-    # Where Spark folded the call to a constant, the probe says nothing of its function.
-    trials = [t for t in trials if t.needs != [Need("Scan Parquet"), Need("Project")]]
-    refused = [(t, _words(t.refused.node.reasons)) for t in trials if t.refused]
-    for need, words in _blame(refused, set(answers), trials).items():
-        # It was native in another probe, so it depends on more than a plan's text shows.
-        answers[need] = UNKNOWN if need in answers else ON_SPARK + words
-        if not words and need not in _WITHOUT_WORDS and answers[need] != UNKNOWN:
-            answers[need] += f"{need.name} is not supported"
-    return answers
+    refused += [(trial.merges, "") for trial in merges if not trial.engine[-1].kind.native]
+    blame.explain(refused, ON_SPARK)
+    return blame.result()
 
 
-def _changes(trials: list[Trial]) -> dict[Need, str]:
-    failures = [(t, _words(t.refused.node.reasons)) for t in trials if t.refused]
-    native = {need for trial in trials if not trial.refused for need in trial.needs}
-    blamed = _blame([f for f in failures if " FROM j" not in f[0].sql], native, trials)
-    return dict.fromkeys(native, NATIVE) | {n: ON_SPARK + words for n, words in blamed.items()}
+def _suspects(trial: Trial) -> list[Need]:
+    """If Comet refuses the scan, it does not look at the expressions above it."""
+    return _of_scans(trial) if trial.refused.family == Family.SCAN else trial.needs
 
 
-def _blame(
-    failures: list[tuple[Trial, str]], innocent: set[Need], trials: list[Trial]
-) -> dict[Need, str]:
-    """For each failed probe one need that explains it, with the engine's words."""
-    uses = Counter(name for trial in trials for name in {need.name for need in trial.needs})
-    said = defaultdict[Need, list[str]](list)
-    for trial, words in failures:
-        for need in trial.needs:
-            said[need].append(words)
-    blamed: dict[Need, str] = {}
+def _of_scans(trial: Trial) -> list[Need]:
+    return [
+        n for n in trial.needs if re.search(r"Scan|Parquet|^spark.*(files|parquet)|source", n.name)
+    ]
 
-    known = {need.name for need in innocent}
 
-    def is_vague(need: Need) -> bool:
-        """Native on the types that are known, and here on one that is not, as in a lambda."""
-        return need.name in known and {ANY_TYPE, ANY_NUMBER}.issuperset(need.types[:1])
+class Blame:
+    """Finds, for each probe that was not native, the arguments that explain it."""
 
-    def suspects(trial: Trial) -> list[Need]:
-        return [need for need in trial.needs if need not in innocent and not is_vague(need)]
+    def __init__(self, clean: list[Need], trials: list[Trial]) -> None:
+        self.answers = {fact: NATIVE for need in clean for fact in _facts(need)}
+        # A data source is refused for its format, and the words name the format.
+        self._passed = {*self.answers, (FOREIGN, "")}
+        self._values = {fact for need in clean for fact in _facts(need, by_value=True)}
+        self._by_value: set[Fact] = set()
+        self._uses = Counter(name for trial in trials for name in {n.name for n in trial.needs})
 
-    for trial, words in sorted(failures, key=lambda f: len(suspects(f[0])) or 99):
-        if any(need in blamed for need in suspects(trial)):
-            continue
+    def explain(self, failures: list[tuple[list[Need], str]], outcome: str) -> None:
+        """The probes with the fewest possible causes come first, and then explain others."""
+        blamed = []
+        for needs, words in sorted(failures, key=self._difficulty):
+            explained = [need for need in needs if self._is_blamed(need, outcome)]
+            blamed.append(need := explained[-1] if explained else self._culprit(needs, words))
+            new = self._new(need)
+            if outcome == ON_SPARK and words and new[1:] and not new[0][1] and not explained[1:]:
+                # The function is never native, and the words can depend on its argument.
+                self.answers.setdefault(new[1], outcome + words)
+            if not explained:
+                self._blame(need, outcome + words)
+        self._passed |= {fact for need in blamed for fact in _facts(need)}
 
-        def likelihood(need: Need, words: str = words) -> tuple[int, ...]:
-            """Named in the reason; always with that reason; never native; in few other probes."""
-            named = re.search(rf"(?i)(?<!\w){re.escape(need.name)}(Exec|\(| is not)", words)
-            alike = len(said[need]) if set(said[need]) == {words} else 0
+    def _is_blamed(self, need: Need, outcome: str) -> bool:
+        facts = (*_facts(need), *_facts(need, by_value=True))
+        return any(self.answers.get(fact, "").startswith(outcome) for fact in facts)
+
+    def _blame(self, need: Need, answer: str) -> None:
+        """Only the first argument that is new gets the answer. The others stay untried."""
+        name, argument = (self._new(need) or self._new_values(need) or [(need.name, None)])[0]
+        if argument is None:
+            # It was native in another probe, so it depends on more than a plan's text shows.
+            print(f"Not explained: {name} {need.arguments}: {answer[:200]}")
+            (name, argument), answer = _facts(need, by_value=True)[-1], UNKNOWN
+        # Comet also lists the probe's other functions, which a user's query need not have.
+        own = re.escape(name.lower())
+        self.answers[name, argument] = re.sub(rf"(?<=dispatcher: ).*\b({own})\b.*", r"\1", answer)
+        # An empty string is a case of its own, and says nothing of other values.
+        if " = " in argument and not argument.endswith(" = "):
+            self._by_value.add((name, any_constant(argument)))
+
+    def result(self) -> dict[Fact, str]:
+        """Where the value of a constant matters, only the values that were tried have an answer."""
+        native = {f: NATIVE for f in self._values if (f[0], any_constant(f[1])) in self._by_value}
+        return native | {f: answer for f, answer in self.answers.items() if f not in self._by_value}
+
+    def _new(self, need: Need) -> list[Fact]:
+        """A type that the plan doesn't show, as in a lambda, is never taken for the cause."""
+        facts = (fact for fact in _facts(need) if fact not in self._passed)
+        return [fact for fact in facts if not fact[1].endswith((ANY_TYPE, ANY_NUMBER))]
+
+    def _new_values(self, need: Need) -> list[Fact]:
+        return [f for f in _facts(need, by_value=True) if " = " in f[1] and f not in self._values]
+
+    def _difficulty(self, failure: tuple[list[Need], str]) -> tuple[int, ...]:
+        needs, words = failure
+        new, values = (sum(len(of(n)) for n in needs) for of in (self._new, self._new_values))
+        return new, values, not words, len(words)
+
+    def _culprit(self, needs: list[Need], words: str) -> Need:
+        def likelihood(need: Need) -> tuple[int, ...]:
+            """With something new; named in the reason; never native; in few other probes."""
+            named = re.search(rf"(?i)(?<!\w){re.escape(need.name)}(Exec|\(|,| is not|$)", words)
             return (
+                bool(self._new(need)),
+                bool(self._new(need) or self._new_values(need)),
+                not self._new(need) and bool(need.arguments),
                 bool(named),
-                not is_vague(need),
-                bool(alike),
-                need.name not in known,
-                alike,
-                -uses[need.name],
+                (need.name, "") not in self._passed,
+                not any(need.name.startswith(f"{n.name} ") for n in needs if self._new(n)),
+                -self._uses[need.name],
             )
 
-        blamed[max(suspects(trial) or trial.needs, key=likelihood)] = words
-    return blamed
+        # Of equals the outermost call is taken, which comes last.
+        return max(reversed(needs), key=likelihood)
 
 
-def _compact(answers: Mapping[Need, str]) -> Table:
+def _compact(answers: Mapping[Fact, str]) -> Table:
     grouped = defaultdict[str, dict[str, list[str]]](dict)
-    for need, answer in sorted(answers.items()):
-        grouped[need.name].setdefault(answer, []).append(", ".join(need.types))
-    return {name: next(iter(each)) if len(each) == 1 else each for name, each in grouped.items()}
+    minding = {n for (n, its), a in answers.items() if its.endswith(COMPUTED) and a != NATIVE}
+    for (name, argument), answer in sorted(answers.items()):
+        adds_nothing = argument and answer != NATIVE and answer == answers.get((name, ""))
+        if not adds_nothing and (name in minding or not argument.endswith(COMPUTED)):
+            grouped[name].setdefault(answer, []).append(argument)
+    return {
+        n: next(iter(each)) if [*each.values()] == [[""]] else each for n, each in grouped.items()
+    }
 
 
 def as_text(data: Mapping[str, object]) -> str:

@@ -23,6 +23,7 @@ from pyspark.sql import SparkSession
 import examples
 
 ANSI = "spark.sql.ansi.enabled"
+IN_UTC = ("spark.sql.session.timeZone", "UTC")
 _ONE_PROJECT = re.compile(r"SELECT (?:(?! OVER | FROM ).)* FROM t")
 _CAST_OF_FIRST = re.compile(r"cast\(a_\w+#")
 
@@ -40,7 +41,9 @@ def make_tables(spark, folder: str) -> None:
         for letter in "abc"
     )
     save("t", f"SELECT {columns} FROM range(0, 4, 1, 2)")
-    spark.read.schema(spark.table("t").schema).json(f"{folder}/t").createTempView("j")
+    # In JSON the keys of a map are strings.
+    in_json = spark.table("t").drop(*(f"{letter}_numbered" for letter in "abc"))
+    spark.read.schema(in_json.schema).json(f"{folder}/t").createTempView("j")
     rare = {f"rare_{n}": (kind, "parquet") for n, kind in enumerate(probes.RARE_TYPES)}
     for name, (kind, stored_as) in (
         rare | {f"in_{f}": ("string", f) for f in probes.FORMATS}
@@ -80,6 +83,19 @@ class Planner:
         self._explain = jvm.org.apache.comet.ExtendedExplainInfo().generateExtendedInfo
         self._state, self._conf = self._session.sessionState(), self._session.conf()
         self._parser = self._state.sqlParser()
+        self._log = self._warnings_of("org.apache.comet.CometSparkSessionExtensions")
+
+    def _warnings_of(self, name: str):
+        """Comet says only in its log why it is off for a whole query."""
+        log4j, written = self._jvm.org.apache.logging.log4j, self._jvm.java.io.StringWriter()
+        appender = log4j.core.appender.WriterAppender.createAppender(
+            None, None, written, name, False, True
+        )
+        appender.start()
+        log4j.core.config.Configurator.setLevel(name, log4j.Level.WARN)
+        log4j.LogManager.getLogger(name).addAppender(appender)
+        log4j.LogManager.getLogger(name).setAdditive(False)
+        return written.getBuffer()
 
     def plan(self, probe: probes.Probe) -> dict:
         for key, value in probe.settings:
@@ -110,7 +126,9 @@ class Planner:
             found["printed"] = execution.explainString(self._formatted)
         found["plain"] = json.loads(self._to_json(self._info(plain)))
         self._conf.set("spark.comet.enabled", "true")
-        return found | {"engine": self._explain(self._executed(engine, probe))}
+        self._log.setLength(0)
+        found["engine"] = self._explain(self._executed(engine, probe))
+        return found | {"logged": self._log.toString().partition("\n")[0]}
 
     def _execution(self, probe: probes.Probe):
         plan = self._parser.parsePlan(probe.sql)
@@ -126,6 +144,12 @@ class Planner:
         if probe.runs:
             execution.executedPlan().executeCollect()
         return execution.executedPlan()
+
+
+def _depends_on_zone(probe: probes.Probe, found: dict) -> bool:
+    """A function prints its time zone, but a cast does not."""
+    is_cast_of_time = "cast(" in probe.sql and "timestamp" in probe.sql
+    return is_cast_of_time or probes.ZONE in json.dumps(found["plain"])
 
 
 def main() -> None:
@@ -145,7 +169,7 @@ def main() -> None:
         py4j.java_gateway.get_return_value = py4j.protocol.get_return_value
         planner, usual = Planner(spark), spark.conf.get(ANSI) == "true"
 
-        def record(probe: probes.Probe, ansi: bool) -> bool:
+        def record(probe: probes.Probe, ansi: bool) -> dict:
             key = [probe.sql, dict(probe.settings), ansi]
             if json.dumps(key) not in done:
                 if ansi != usual:
@@ -154,11 +178,15 @@ def main() -> None:
                     {"probe": key, "at": time.time(), **planner.plan(probe)}
                 )
                 print(done[json.dumps(key)], file=output, flush=True)
-            return '"error": ' not in done[json.dumps(key)]
+            return json.loads(done[json.dumps(key)])
 
         for probe in chain(probes.written_out(), examples.of_functions(spark)):
-            if record(probe, usual) and probe.ansi_matters:
+            if "error" in (found := record(probe, usual)):
+                continue
+            if probe.ansi_matters:
                 record(probe, not usual)
+            if _ONE_PROJECT.fullmatch(probe.sql) and _depends_on_zone(probe, found):
+                record(probe._replace(settings=(*probe.settings, IN_UTC)), usual)
 
 
 main()

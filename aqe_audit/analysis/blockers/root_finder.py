@@ -168,7 +168,10 @@ class RootFinder:
         if relation := relation_name(step):
             reason = next((each.text for each in said), None)
             return (Root("scan", relation, reason, "relation", look_for=look_for or (relation,)),)
-        if stored_as in self._engine.unread_formats or any(e.meaning == "format" for e in said):
+        # Comet does not read Delta's or Hudi's tables, and Spark 3's logs hold no reason for it.
+        is_unread = self._engine.needs_native_input and table_format(step) and not said
+        is_unread = is_unread or stored_as in self._engine.unread_formats
+        if is_unread or any(each.meaning == "format" for each in said):
             reason = next((each.text for each in said), None)
             if stored_as == "Parquet" and (layered := table_format(step)):
                 look_for = look_for or (stored_as,)

@@ -10,7 +10,8 @@ from aqe_audit.analysis.blockers.remedies import remedies_of
 from aqe_audit.analysis.blockers.root_finder import RootFinder
 from aqe_audit.analysis.collector import Collector
 from aqe_audit.analysis.entry import without_verdict
-from aqe_audit.analysis.forecast.marks import Marks, answer_for, return_type
+from aqe_audit.analysis.forecast.expressions import Expressions
+from aqe_audit.analysis.forecast.marks import Marks, answer_for
 from aqe_audit.analysis.forecast.needs import Needs, join_need
 from aqe_audit.analysis.plans.facts import Facts
 from aqe_audit.analysis.plans.outline import Outline, PlanStep
@@ -29,10 +30,11 @@ class Forecaster(Collector):
 
     def __init__(self, support: Support) -> None:
         super().__init__(support.engine)
-        self.name: str | None = None
-        self.task_ms = 0
         self.native_ms = 0
         self.with_settings_ms = 0
+        self.queries_wall_ms = 0
+        self.native_wall_ms = 0.0
+        """Each query's wall-clock time, by the share of its task time in `with_settings_ms`."""
         self.settings: dict[str, str] = {}
         """Those that `with_settings_ms` counts on. None of them changes results."""
         self._support = support
@@ -41,8 +43,7 @@ class Forecaster(Collector):
         self._refuses_a_join = False
 
     def add(self, capture: Capture) -> Entry:
-        self.name = self.name or capture.application_name
-        self.task_ms += sum(stage.task_ms for stage in capture.stages)
+        self.queries_wall_ms += capture.duration_ms or 0
         joins = (join_need(n) for n in _nodes(capture.initial) if n.name == "SortMergeJoin")
         self._refuses_a_join = any(answer_for(self._support, True, j) != NATIVE for j in joins)
         # Pairing two plans is slow, so the initial one is kept only where it can tell more.
@@ -74,15 +75,18 @@ class Forecaster(Collector):
             with_settings_ms = total_and_native(facts, times, in_jvm)[1] or 0
         if entry.complete:
             self.native_ms += native_ms
-            self.with_settings_ms += max(with_settings_ms, native_ms)
+            self.with_settings_ms += (with_settings_ms := max(with_settings_ms, native_ms))
+            task_ms = sum(stage.task_ms for stage in capture.stages)
+            self.native_wall_ms += (capture.duration_ms or 0) * with_settings_ms / (task_ms or 1)
         return _as_forecast(entry, is_sure)
 
     def _marks(self, plan: Outline, capture: Capture) -> Marks:
         settings = capture.settings or {}
         # The last plan that Spark prints lacks the subqueries that never ran.
         printed = self._printed(any(step.without_rows for step in plan.steps))
-        needs = Needs(printed, settings, partial(return_type, self._support))
         ansi = in_ansi_mode(settings, capture.environment.spark)
+        answer = partial(answer_for, self._support, ansi)
+        needs = Needs(printed, settings, Expressions(self._support.return_types, answer))
         return Marks(plan, needs.of(plan), self._support, ansi)
 
     def _remedied(self, facts: Facts, marks: Marks) -> set[PlanStep]:

@@ -8,32 +8,19 @@ from msgspec.structs import replace
 
 from aqe_audit.analysis.forecast.needs import AFTER_SPARK, FOREIGN
 from aqe_audit.analysis.plans.outline import Outline, PlanStep
-from aqe_audit.engines.support import ANY_TYPE, IN_JVM, NATIVE, ON_SPARK, Need, Support, look_up
+from aqe_audit.engines.support import IN_JVM, NATIVE, ON_SPARK, Need, Support, look_up
 from aqe_audit.plan import Family
 
 _EXCHANGES = (Family.SHUFFLE, Family.BROADCAST)
 
 
 @cache
-def return_type(support: Support, need: Need) -> str:
-    found = look_up(support.return_types, need)
-    kinds = {need.types[0] if kind == "same" and need.types else kind for kind in found}
-    return kinds.pop() if len(kinds) == 1 and "same" not in kinds else ANY_TYPE
-
-
-@cache
 def answer_for(support: Support, ansi: bool, need: Need) -> str | None:
-    """None unless all that was tried, and that this could be, had the same outcome."""
-    if need.name == FOREIGN and not look_up(support.answers, need):
-        # Of Spark's V1 data sources, Comet takes only Spark's own Parquet files.
-        return ON_SPARK + "".join(f"Unsupported file format {name}" for name in need.types)
+    """None unless it was tried, and all that it could be had the same outcome."""
     differs = not ansi and need.name in support.answers_without_ansi
     found = look_up(support.answers_without_ansi if differs else support.answers, need)
-    for outcome in ((NATIVE, IN_JVM), ON_SPARK):
-        if found and all(answer.startswith(outcome) for answer in found):
-            was_tried = outcome == ON_SPARK or support.types.issuperset(need.types)
-            return (NATIVE if NATIVE in found else min(found)) if was_tried else None
-    return None
+    # Of Spark's V1 data sources, Comet takes only Spark's own Parquet files.
+    return found or (ON_SPARK if need.name == FOREIGN else None)
 
 
 class Marks:

@@ -1,10 +1,11 @@
 """What each operator of a plain plan needs of an engine."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cache
 
-from aqe_audit.analysis.forecast.expressions import Expressions, need_of, type_name
+from aqe_audit.analysis.forecast.data_types import element_of, fields_of, split_list
+from aqe_audit.analysis.forecast.expressions import Expressions, need_of
 from aqe_audit.analysis.plans.outline import Outline, PlanStep
 from aqe_audit.analysis.plans.relations import file_format, relation_name, table_format
 from aqe_audit.engines.kinds import first_word
@@ -14,12 +15,15 @@ from aqe_audit.plan import Family, Node
 CUT = Need("what Spark cut from the plan's text")
 COLUMN, PYTHON, FOREIGN = "Parquet column", "Python code", "other data source"
 AFTER_SPARK = " from Spark's partial aggregate"
-SCAN_SETTINGS = {
-    "spark.sql.files.ignoreCorruptFiles": "true",
-    "spark.sql.files.ignoreMissingFiles": "true",
-    "spark.sql.parquet.enableVectorizedReader": "false",
-    "spark.sql.parquet.fieldId.read.enabled": "true",
-    "spark.sql.parquet.int96TimestampConversion": "true",
+# Settings of Spark's that Comet reads, each with a pattern for the needs that it affects.
+_SETTINGS = {
+    "spark.sql.files.ignoreCorruptFiles=true": "Scan Parquet$",
+    "spark.sql.files.ignoreMissingFiles=true": "Scan Parquet$",
+    "spark.sql.parquet.enableVectorizedReader=false": "Scan Parquet$",
+    "spark.sql.parquet.fieldId.read.enabled=true": "Scan Parquet$",
+    "spark.sql.parquet.int96TimestampConversion=true": ".",
+    "spark.sql.mapKeyDedupPolicy=last_win": "map_from_|str_to_map",
+    "spark.sql.legacy.castComplexTypesToString.enabled=true": "cast to string",
 }
 
 _OWN_SOURCES = "Range|LocalTableScan|Scan (ExistingRDD|OneRowRelation)"
@@ -33,7 +37,9 @@ _JOIN = re.compile(
     r"(Inner|Cross|\w+Outer|Left(?:Semi|Anti|Single)|ExistenceJoin)\b(?:\(\w+#\d+\))?"
 )
 _MODES = re.compile(r"\b(partial(?=_)|merge(?=_)|distinct(?= ))")
-_FIELD = re.compile(r"(`[^`]*`|[^<>,:]+):|(\w[\w ]*(?:\([\d,]+\))?)|([<>])")
+_SIMPLE_TYPE = re.compile(r"(?<=[<,:])[a-z][\w ]*(?:\([\d,]+\))?(?=[,>])")
+# Spark 4.1 reads the parts of a variant that a query uses as a struct with numbered fields.
+_PARTS_OF_VARIANT = re.compile(r"(?<=:)struct<0:[^<>]*>")
 _COLUMN = re.compile(r"[\[,] ?([^#]+)#(\d+)")
 _METADATA = re.compile(r"file_(path|name|size|block_\w+|modification_time)|_(file|pos|partition)")
 _METADATA_TABLE = re.compile(r"\.(snapshots|history|manifests|partitions|entries|\w*files)$")
@@ -43,15 +49,13 @@ _OTHER_FILE_SYSTEM = re.compile(r"Location: [^\[]*\[(?!file|hdfs|s3|gs|abfs)(\w+
 class Needs:
     """`printed` is the plan as EXPLAIN FORMATTED prints it, which has what a node's line lacks."""
 
-    def __init__(
-        self, printed: str, settings: Mapping[str, str], return_type: Callable[[Need], str]
-    ) -> None:
-        self._expressions = Expressions(return_type)
-        self._settings = [
-            f"{key}={value}"
-            for key, value in SCAN_SETTINGS.items()
-            if settings.get(key, "").strip().lower() == value
-        ]
+    def __init__(self, printed: str, settings: Mapping[str, str], expressions: Expressions) -> None:
+        self._expressions = expressions
+        self._settings = {
+            setting: affected
+            for setting, affected in _SETTINGS.items()
+            if settings.get(setting.split("=")[0], "").strip().lower() == setting.split("=")[1]
+        }
         self._printed = printed
         # Wide projections often start alike, and then each gets the text of them all.
         self._in = cache(self._read)
@@ -63,18 +67,25 @@ class Needs:
         needs, expressions = {}, self._expressions
         for step in (step for step in steps if step.family != Family.REUSE):
             expressions.last_alias = ANY_TYPE
-            needs[step] = self._of_step(step)
+            its = self._of_step(step)
+            needs[step] = its + [
+                Need(setting)
+                for setting, affected in self._settings.items()
+                if any(re.match(affected, need.name) for need in its)
+            ]
             if step.consumer is None and step.scope.key:
-                expressions.columns[step.scope.steps[0].node.detail] = expressions.last_alias
+                subquery = step.scope.steps[0].node.detail.removeprefix("scalar-")
+                expressions.columns[subquery] = expressions.last_alias
+        if any(need.name.startswith("input_file_") for its in needs.values() for need in its):
+            # Comet looks for these functions in the whole plan, and not only above each scan.
+            for its in (needs[s] for s in needs if s.family == Family.SCAN):
+                its += [Need(f"{its[0].name} with input_file_name")] * (its[0].name != FOREIGN)
         return needs
 
     def _of_step(self, step: PlanStep) -> list[Need]:
         name, text = step.kind.spark_name, step.node.detail
         if step.kind.role == "source":
-            if step.empty or step.family == Family.CACHE:
-                return [Need("empty input" if step.empty else "InMemoryTableScan")]
-            name = re.split(r"[^\w ]", step.node.name)[0].strip()
-            return [Need(name if re.fullmatch(_OWN_SOURCES, name) else FOREIGN)]
+            return [_source_need(step)]
         if step.family == Family.SCAN:
             return self._of_scan(step)
         if step.family == Family.PYTHON:
@@ -94,11 +105,21 @@ class Needs:
             text = self._whole(name, text) or text
         if step.family == Family.PROJECT and " AS " not in text and "..." not in text:
             return [Need(name)]
+        if name == "Generate":
+            return [Need(name), *self._of_generator(text)]
         needs = self._in(text)
         order = [need for need in needs if need.name in ("ASC", "DESC")]
         if len(order) == 1 and (top or step.family == Family.SORT):
-            needs = [*needs, Need("only sort key", order[0].types)]
+            needs = [*needs, order[0]._replace(name="only sort key")]
         return [Need(name), *needs]
+
+    def _of_generator(self, text: str) -> list[Need]:
+        """The last column that it adds holds the elements of its argument."""
+        needs = self._expressions.needs(re.split(r"(?<=\)), (?:\[|true|false)", text)[0])
+        if needs and needs[-1].name.endswith("explode"):
+            for _, column in _COLUMN.findall(text)[-1:]:
+                self._expressions.columns[column] = element_of(self._expressions.last_argument)
+        return needs
 
     def _read(self, text: str) -> list[Need]:
         return [*self._expressions.needs(text), *[CUT] * bool(_MORE_FIELDS.search(text))]
@@ -120,46 +141,53 @@ class Needs:
         needs = [Need(name), Need(f"{' and '.join(modes)} aggregate")]
         needs += [Need("aggregate with FILTER")] * (" FILTER (WHERE " in functions)
         needs += self._in(f"group_key({keys})")
-        for item in _items(functions):
+        for item in split_list(functions):
             call, _, condition = item.partition(" FILTER (")
             needs += (*self._in(condition), *self._in(call))
             # The aggregate function is the outermost call, and so the last.
-            for function, types in self._in(call)[-1:]:
-                needs += [Need(f"{function} without GROUP BY", types)] * (keys == "[]")
-                needs.append(Need(function + AFTER_SPARK, types))
+            for function in self._in(call)[-1:]:
+                needs.append(function._replace(name=function.name + AFTER_SPARK))
+                if keys == "[]":
+                    needs.append(function._replace(name=f"{function.name} without GROUP BY"))
         results = ",".join(line for line in lines[2::3] if " AS " in line)
         return needs + (self._in(results) if lines[3:] else [CUT])
 
     def _of_scan(self, step: PlanStep) -> list[Need]:
         text = step.node.detail
+        if "ReadSchema" in text and (not text.endswith(">") or "more field" in text):
+            text = self._whole(step.kind.spark_name, text.partition("]")[0])
+        columns = dict(_COLUMN.findall(text.partition("]")[0]))
+        schema = _PARTS_OF_VARIANT.sub("variant", "".join(re.findall("struct<.*", text)[:1]))
+        fields = fields_of(schema)
+        self._expressions.columns |= {columns[n]: t for n, t in fields.items() if n in columns}
         if step.kind.spark_name == "BatchScan":
-            reader = re.search(r"\] (\w+Scan)\b", text)
+            reader = re.search(r"\] (\w+Scan)\b", step.node.detail)
             name = reader[1] if reader else "IcebergScan" if "groupedBy=" in text else "BatchScan"
             name += " of metadata" * bool(_METADATA_TABLE.search(step.node.name))
         else:
             stored_as = table_format(step) or relation_name(step) or file_format(step) or ""
             if stored_as != "Parquet":
-                return [Need(FOREIGN, (stored_as,) if stored_as else ())]
+                return [need_of(FOREIGN, stored_as) if stored_as else Need(FOREIGN)]
             name = "Scan Parquet"
-        needs = [Need(name), *[Need(f"{name} with dynamic pruning")] * ("dynamicpruning" in text)]
-        listed = text.partition("]")[0]
-        if "ReadSchema" in text and (not text.endswith(">") or "more field" in text):
-            text = self._whole(step.kind.spark_name, listed)
-            listed = text.partition("]")[0]
-        columns = dict(_COLUMN.findall(listed))
-        fields, nested = _schema(text.partition("struct<")[2].partition("\n")[0])
-        self._expressions.columns |= {columns[n]: t for n, t in fields.items() if n in columns}
+        needs = [Need(name)]
+        needs += [Need(f"{name} with dynamic pruning")] * ("dynamicpruning" in step.node.detail)
         hidden = (column for column in columns if column not in fields)
         if any(map(_METADATA.fullmatch, hidden)):
             needs.append(Need(f"{name} with metadata columns"))
         if "_tmp_metadata_row_index" in columns:
             needs.append(Need(f"{name} with row indexes"))
         if name == "Scan Parquet":
-            needs += (need_of(COLUMN, kind) for kind in sorted({*fields.values(), *nested}))
-            needs += (Need(f"{name} with {setting}") for setting in self._settings)
+            needs += (need_of(COLUMN, kind) for kind in sorted({*_SIMPLE_TYPE.findall(schema)}))
             needs += (Need(f"{name} on {s}") for s in _OTHER_FILE_SYSTEM.findall(step.node.detail))
             needs += [CUT] * (not text)
         return needs
+
+
+def _source_need(step: PlanStep) -> Need:
+    if step.empty or step.family == Family.CACHE:
+        return Need("empty input" if step.empty else "InMemoryTableScan")
+    name = re.split(r"[^\w ]", step.node.name)[0].strip()
+    return Need(name if re.fullmatch(_OWN_SOURCES, name) else FOREIGN)
 
 
 def join_need(join: Node) -> Need:
@@ -171,29 +199,3 @@ def join_need(join: Node) -> Need:
     # In any other join a last `true` is the condition.
     is_null_aware = words[0] == "BroadcastHashJoin" and text.endswith(", true")
     return Need(" ".join(words) + " null-aware" * is_null_aware)
-
-
-def _items(listed: str) -> list[str]:
-    items, depth = [""], 0
-    for piece in re.split(r"([(),])", listed):
-        depth += (piece == "(") - (piece == ")")
-        if piece == "," and depth <= 0:
-            items.append("")
-        else:
-            items[-1] += piece
-    return items
-
-
-def _schema(text: str) -> tuple[dict[str, str], set[str]]:
-    """The type of each column, and the simple types inside arrays, maps and structs."""
-    fields: dict[str, str] = {}
-    nested: set[str] = set()
-    name, depth = "", 0
-    for label, kind, bracket in _FIELD.findall(text):
-        depth += (bracket == "<") - (bracket == ">")
-        if label and not depth:
-            name = label.strip("`")
-        else:
-            fields[name] = fields.get(name, "") + kind + bracket
-            nested |= {type_name(kind)} - {"", "array", "map", "struct"}
-    return {name: type_name(kind.rstrip(">")) for name, kind in fields.items() if name}, nested

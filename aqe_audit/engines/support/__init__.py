@@ -12,22 +12,32 @@ from aqe_audit.wording import listed
 
 NATIVE, IN_JVM, ON_SPARK, UNKNOWN = "native", "in the JVM: ", "on Spark: ", "unknown"
 """How an answer starts. The two with a colon go on with the engine's own words."""
-ANY_TYPE, ANY_NUMBER = "?", "number"
+ANY_TYPE, ANY_NUMBER, CONSTANT, COMPUTED = "?", "number", "constant", "computed"
 _NUMBERS = ("int", "bigint", "double", "decimal")
+_USUAL = (*_NUMBERS, "boolean", "string", "date", "timestamp")
 # Where a plan doesn't show a type, it is taken to be one of the usual ones.
-_COULD_BE = {ANY_NUMBER: _NUMBERS, ANY_TYPE: (*_NUMBERS, "boolean", "string", "date", "timestamp")}
+_COULD_BE = {
+    "decimal": ("decimal",),
+    ANY_NUMBER: _NUMBERS,
+    ANY_TYPE: _USUAL,
+    f"array<{ANY_TYPE}>": tuple(f"array<{kind}>" for kind in _USUAL),
+}
 
 _FOLDER = Path(__file__).parent
 
 Table = dict[str, str | dict[str, list[str]]]
-"""By an operator's or a function's name: one answer, or each answer with the types that get it."""
+"""By an operator's or a function's name: one answer, or each with the arguments that get it."""
 
 
 class Need(NamedTuple):
-    """An operator or a function, with the types of its arguments that are not constants."""
+    """An operator or a function, as a plan uses it."""
 
     name: str
     types: tuple[str, ...] = ()
+    """Of its arguments that are not constants."""
+    arguments: tuple[str, ...] = ()
+    """What an engine can mind about them, by position: `0 int`, `0 computed`, `1 = yyyy-MM`.
+    A time zone is `in UTC` or `outside UTC`."""
 
 
 class Support(msgspec.Struct, frozen=True, eq=False):
@@ -35,12 +45,10 @@ class Support(msgspec.Struct, frozen=True, eq=False):
     version: str
     spark: str
     """The Spark on which it was tried."""
-    types: frozenset[str]
-    """Those that were tried."""
     answers: Table
     answers_without_ansi: Table
     """Only those that differ."""
-    return_types: Table
+    return_types: dict[str, str]
 
     @property
     def build(self) -> str:
@@ -62,19 +70,33 @@ def support_of(wanted: str | None) -> Support:
     return msgspec.json.decode(file.read_bytes(), type=Support)
 
 
-def look_up(table: Table, need: Need) -> set[str]:
-    """The answers for all the types that were tried and that these could be."""
-    known = table.get(need.name, {})
+def look_up(table: Table, need: Need) -> str | None:
+    """The answer of its worst argument. There is none if an untried one could be worse."""
+    known = table.get(need.name, UNKNOWN)
     if isinstance(known, str):
-        return {known}
-    tried = {tuple(filter(None, s.split(", "))): a for a, each in known.items() for s in each}
-    types = need.types[: max(map(len, tried), default=0)]
-    return {
-        answer
-        for its, answer in tried.items()
-        if len(its) == len(types) and all(map(_could_be, types, its))
-    }
+        return None if known == UNKNOWN else known
+    tried = {argument: answer for answer, its in known.items() for argument in its}
+    # The empty argument stands for the function itself.
+    answers = [*(_of_argument(tried, each) for each in need.arguments), tried.get("", UNKNOWN)]
+    worst = (a for start in (ON_SPARK, IN_JVM, UNKNOWN) for a in answers if a.startswith(start))
+    answer = next(worst, NATIVE)
+    return None if answer == UNKNOWN else answer
 
 
-def _could_be(kind: str, tried: str) -> bool:
-    return kind == tried or tried.partition(" ")[0] in _COULD_BE.get(kind, (kind,))
+def any_constant(argument: str) -> str:
+    place, is_constant, _ = argument.partition(" = ")
+    return f"{place} {CONSTANT}" if is_constant else argument
+
+
+def _of_argument(tried: dict[str, str], argument: str) -> str:
+    """A constant's value, and whether an argument is computed, are listed where they matter."""
+    place, _, kind = any_constant(argument).partition(" ")
+    if kind == COMPUTED and not any(each.endswith(COMPUTED) for each in tried):
+        return NATIVE
+    if kind not in _COULD_BE:
+        return tried.get(argument) or tried.get(f"{place} {kind}", UNKNOWN)
+    there = {each[2:]: answer for each, answer in tried.items() if each[:1] == place}
+    usual = _COULD_BE[kind]
+    # If the function takes none of the usual types, the type is one of those that it does take.
+    found = [a for each, a in there.items() if each.partition(" ")[0] in usual] or [*there.values()]
+    return min(found) if len({answer.partition(":")[0] for answer in found}) == 1 else UNKNOWN

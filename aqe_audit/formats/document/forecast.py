@@ -12,9 +12,9 @@ from aqe_audit.wording import counted, listed
 
 _SHOWN = 10
 _METHOD = (
-    "Shares are of the task time on plain Spark. “At most” is the speed-up if the share with "
-    "settings took no time at all: a real one is smaller, and may be none. The settings are those "
-    "known to end blockers without changing results."
+    "Shares are of the task time on plain Spark. “At most” is the speed-up of the whole "
+    "application, start to end, if the share with settings took no time at all: a real one is "
+    "smaller, and may be none. The settings are known to end blockers without changing results."
 )
 _REASONS = "The engine's words are about a similar test query, so the names in them may differ."
 
@@ -74,7 +74,9 @@ def _jobs(jobs: Sequence[ApplicationForecast], top: int | None) -> Iterator[Part
 def _figures(job: ApplicationForecast) -> list[str]:
     if job.task_ms is None or job.native_time_share is None or job.with_settings is None:
         return ["unknown", "", "", "", ""]
-    bound = "no limit" if job.with_settings > 0.99 else f"{1 / (1 - job.with_settings):.1f}×"
+    bound = "unknown"
+    if job.wall_share is not None:
+        bound = "no limit" if job.wall_share > 0.99 else f"{1 / (1 - job.wall_share):.1f}×"
     shares = map(times.percent, (job.native_time_share, job.with_settings))
     command = job.next_command.split()[1] if job.next_command else "little to gain"
     return [times.duration(job.task_ms), *shares, bound, command]
