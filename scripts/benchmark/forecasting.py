@@ -1,6 +1,7 @@
 """Set forecasts from plain Spark's logs against real runs on Comet, and time them."""
 
 import json
+import re
 import subprocess
 import sys
 from collections import Counter
@@ -41,13 +42,20 @@ SQL_PAIR = [
     ("cached", "SELECT k, sum(v) FROM c GROUP BY k"),
     ("cleaned", "SELECT max(regexp_replace(s, '[0-9]+', '#')) FROM p"),
 ]
-WRONG_AT_MOST, FALSELY_NATIVE_AT_MOST = 5, 2
+# Queries that were written after the forecast's code, as users write them, and run outside UTC.
+NEW, NEW_ZONE = "new queries", "Europe/Berlin"
+NEW_QUERIES = Path(__file__).with_name("new_queries.sql")
+# In per cent: the most that may be not right, and the most that may be falsely all native.
+TARGETS, TARGETS_OF_NEW = (5, 1), (10, 1)
+ALL_NATIVE = "all native"
 
 
 def forecasts(bench: Bench) -> Iterator[Result]:
     both = tpc_workloads(bench.folder)
     for version, spark in SPARK_OF_COMET.items():
         workloads = both if ("SQL pair", version) in RECORDED else both | {"SQL pair": SQL_PAIR}
+        if version == "1.2.0":
+            workloads = workloads | {NEW: named_statements(NEW_QUERIES)}
         for engine in ("none", f"comet:{version}"):
             record(bench.folder / version, workloads, spark, engine)
     yield from scores(bench.folder)
@@ -65,6 +73,11 @@ def tpc_workloads(folder: Path) -> dict[str, list]:
     }
 
 
+def named_statements(file: Path) -> list[tuple[str, str]]:
+    """Each statement follows a line `-- NAME`."""
+    return re.findall(r"(?ms)^-- ([\w-]+)\n(.*?);$", file.read_text())
+
+
 def record(folder: Path, workloads: dict[str, list], spark: str, engine: str) -> None:
     """Plain Spark leaves a log in folder/WORKLOAD, and Comet's run gives folder/real.json."""
     applications = []
@@ -73,6 +86,7 @@ def record(folder: Path, workloads: dict[str, list], spark: str, engine: str) ->
         settings = {
             "spark.app.name": name,
             "spark.sql.shuffle.partitions": "2",
+            "spark.sql.session.timeZone": NEW_ZONE if name == NEW else "UTC",
             "spark.sql.warehouse.dir": str(folder / f"warehouse of {engine}".replace(":", " ")),
             "spark.eventLog.enabled": str(engine == "none").lower(),
             "spark.eventLog.dir": str(folder / name),
@@ -98,17 +112,33 @@ def scores(folder: Path) -> Iterator[Result]:
         for (name, its_version), (plain, real) in RECORDED.items():
             if its_version == version:
                 cases[name] = (PAIRS / plain, inspection.inspect([str(PAIRS / real)]).queries)
-        total = Counter[str]()
-        for name, (plain, real) in cases.items():
-            forecast = inspection.forecast([str(plain)], engine=f"comet:{version}")
-            total += _compare(f"{name} on Comet {version}", forecast, real)
-        for what, target in (
-            ("not right", WRONG_AT_MOST),
-            ("falsely native", FALSELY_NATIVE_AT_MOST),
-        ):
-            share, detail = 100 * total[what] / total["all"], f"{total[what]} of {total['all']}"
-            yield Result(f"queries {what} on Comet {version}", share, target, "%", detail)
+        counts = {
+            name: _compare(
+                f"{name} on Comet {version}",
+                inspection.forecast([str(plain)], engine=f"comet:{version}"),
+                real,
+            )
+            for name, (plain, real) in cases.items()
+        }
+        if NEW in counts:
+            yield from _shares(NEW, version, counts.pop(NEW), TARGETS_OF_NEW)
+        total = sum(counts.values(), Counter[str]())
+        yield from _shares("queries", version, total, TARGETS)
         yield Result(f"workloads with another first blocker on {version}", total["blocker"], 0, "")
+
+
+def _shares(title: str, version: str, count: Counter[str], targets: tuple) -> Iterator[Result]:
+    for what, target in zip(("not right", "falsely all native"), targets, strict=True):
+        share, detail = 100 * count[what] / count["all"], f"{count[what]} of {count['all']}"
+        yield Result(f"{title} {what} on Comet {version}", share, target, "%", detail)
+
+
+def _outcome(entry: Entry) -> str:
+    """A query whose operators are all native may still hand an expression to the JVM."""
+    outlook = entry.forecast or ("native" if entry.verdict == "native" else "partial")
+    if outlook != "native":
+        return outlook
+    return "partly in the JVM" if any(b.in_jvm for b in entry.blockers) else ALL_NATIVE
 
 
 def _compare(title: str, forecast: Report, real: Sequence[Entry]) -> Counter[str]:
@@ -117,12 +147,12 @@ def _compare(title: str, forecast: Report, real: Sequence[Entry]) -> Counter[str
     for ours, theirs in zip(
         _finished(forecast.queries, real), _finished(real, forecast.queries), strict=True
     ):
-        truth = "native" if theirs.verdict == "native" else "partial"
+        said, truth = _outcome(ours), _outcome(theirs)
         count["all"] += 1
-        if ours.forecast != truth:
+        if said != truth:
             count["not right"] += 1
-            count["falsely native"] += ours.forecast == "native"
-            misses.append(f"{ours.name} is {truth}, not {ours.forecast}")
+            count["falsely all native"] += said == ALL_NATIVE
+            misses.append(f"{ours.name} is {truth}, not {said}")
     first, real_first = (
         _first_blocker(r) for r in (forecast, summarise(Report(queries=tuple(real))))
     )
