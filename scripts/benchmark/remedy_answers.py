@@ -41,6 +41,8 @@ SOURCES = {
     "join-switch-fallback": ["switched join"],
     "replan-fallback": ["parquet"],
     "unencrypted-files": ["switched join"],
+    # That remedy only registers classes.
+    "strict Kryo": [],
     "source Range": ["range"],
     "source ExistingRDD": ["rdd"],
     "foreachBatch": ["rdd"],
