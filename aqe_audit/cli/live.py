@@ -28,7 +28,7 @@ from aqe_audit.live.options import Options, Target
 from aqe_audit.live.prepare import prepare as prepare_build
 from aqe_audit.live.session import startup
 from aqe_audit.live.session.job import JobSession
-from aqe_audit.live.session.launch import settings_to_roll_out
+from aqe_audit.live.session.rollout import settings_to_roll_out
 from aqe_audit.live.session.session import Session
 from aqe_audit.live.tune import tune_command
 from aqe_audit.live.workload.files import Statement, read_workload
@@ -89,7 +89,9 @@ def tune(command: Sequence[str], flags: Flags) -> int:
         {**flags, "paths": [*filter(os.path.isfile, command), *inputs_of(settings, flags)]},
     )
     try:
-        report = tune_command(command, settings, flags["prepare"], flags["max_runs"], say)
+        report = tune_command(
+            command, settings, flags["prepare"], flags["max_runs"], flags["allow_incomplete"], say
+        )
     except AuditError as error:
         report = failed(error)
     return gate.finish(gate.judged(report))

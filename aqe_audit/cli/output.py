@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
 from aqe_audit.errors import AuditError
 from aqe_audit.files import is_stream, refuse_overwriting, write_atomically
@@ -68,11 +69,11 @@ class Outputs:
 
     def write(self, result: Result) -> None:
         """An output that cannot be written doesn't lose the others."""
-        result = SECRETS.hide_all(result)
-        errors = []
+        hidden, errors = SECRETS.hide_all(result), []
         for name, path in [*((name, None) for name in self._printed), *self._files]:
             try:
-                pieces = self._render(name, result, on_terminal=path is None)
+                shown = _with_jar_beside(path, hidden) if name == "conf" and path else hidden
+                pieces = self._render(name, shown, on_terminal=path is None)
                 if path is None:
                     for piece in pieces:
                         # As UTF-8, whatever the locale.
@@ -104,6 +105,16 @@ class Outputs:
         return (
             [text] if on_terminal or authorship.is_report(text) else [text, authorship.TEXT_ENDING]
         )
+
+
+def _with_jar_beside(file: Path, result: Result) -> Result:
+    # Imported on use, which keeps the start of `inspect` short.
+    from aqe_audit.formats.conf import sets_anything
+    from aqe_audit.live.session.rollout import with_jar_in
+
+    if not (isinstance(result, Report) and sets_anything(result)) or is_stream(file):
+        return result
+    return replace(result, launch_settings=with_jar_in(file.parent, result.launch_settings))
 
 
 def _refuse_users_file(name: str, path: Path) -> None:

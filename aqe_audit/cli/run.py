@@ -64,18 +64,23 @@ def execute(ctx: click.Context, /, command: tuple[str, ...], **flags: Any) -> No
 @click.argument("command", nargs=-1, required=True, metavar="-- COMMAND...")
 @click.option("--repeatable", is_flag=True, help="The command can safely run again and again.")
 @click.option("--prepare", metavar="CMD", help="A shell command that resets data before each run.")
-@click.option("--max-runs", type=click.IntRange(2), default=12, metavar="N", help="[default: 12]")
+@click.option("--max-runs", type=click.IntRange(4), default=12, metavar="N", help="[default: 12]")
 @options.try_option("Also try these settings, even if they can change results.")
 @options.build_options
 @options.spark_options
+@click.option(
+    "--allow-incomplete",
+    is_flag=True,
+    help="Give a verdict although some outputs were not compared.",
+)
 @options.timeout_option("The limit for each run.")
 @options.output_options()
 @options.common_options
 @click.pass_context
 def tune(ctx: click.Context, /, command: tuple[str, ...], **flags: Any) -> None:
-    """Find the settings that make a command fastest, by running it many times.
+    """Tell whether an engine makes a command faster, and with which settings.
 
-    It runs on plain Spark, on the stock engine, and under the settings that may end its blockers.
+    It runs the command many times, on plain Spark and on the engine, and compares what it wrote.
     Its writes really happen each time, so --repeatable or --prepare is needed.
     """
     from aqe_audit.cli import live

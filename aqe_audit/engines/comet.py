@@ -159,6 +159,7 @@ COMET = Engine(
             r"(?: for | with top memory consumers [^:]*:\s*)(?P<operator>[A-Za-z]+)"
             r"|Additional allocation failed|Failed to acquire \d+ bytes"
         ),
+        memory_overhead_mib=1024,
         memory_settings=(
             "spark.memory.offHeap.size",
             "spark.comet.exec.memoryPool",
@@ -300,6 +301,10 @@ COMET = Engine(
             r"CometLocalTopK": "spark.comet.exec.takeOrderedAndProject.enabled",
             r"Comet(\w+?)(?:Exec)?": "spark.comet.exec.{}.enabled",
         },
+    ),
+    cannot_spill=(
+        "spark.comet.exec.replaceSortMergeJoin",
+        "spark.comet.exec.forceShuffledHashJoin",
     ),
     for_heavy_operators=(
         "spark.comet.convert.json.enabled",

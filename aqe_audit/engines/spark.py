@@ -55,6 +55,7 @@ WRAPPERS = {
 }
 
 ANSI = "spark.sql.ansi.enabled"
+EXPLAIN_PROVIDERS = "spark.sql.extendedExplainProviders"
 ENCRYPTION = "spark.io.encryption.enabled"
 STREAMING = "streaming query"
 

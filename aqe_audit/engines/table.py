@@ -193,8 +193,10 @@ class Launch(Struct, frozen=True, kw_only=True):
     reason_tags: tuple[ReasonTag, ...] = ()
     out_of_memory: str | None = None
     """A pattern for its error when off-heap memory runs out, with the group `operator`."""
+    memory_overhead_mib: int = 0
+    """What an executor needs for it beyond the heap, the off-heap memory and Spark's overhead."""
     memory_settings: tuple[str, ...] = ()
-    """Those that decide how much of it one task gets."""
+    """Those that decide how much off-heap memory one task gets."""
     list_settings: str | None = None
     """Java that adds to the list `settings` the fields of each `engines.settings.Setting`."""
     cache_format: tuple[str, str] | None = None
@@ -245,6 +247,8 @@ class Engine(Struct, frozen=True, kw_only=True, eq=False):
     off_switches: OffSwitches = OffSwitches()
     for_heavy_operators: tuple[str, ...] = ()
     """Settings that in the benchmark only pay beneath an aggregate, a join, a sort or a window."""
+    cannot_spill: tuple[str, ...] = ()
+    """Settings that replace an operator which spills to disk with one that fails instead."""
     stage_settings: tuple[str, ...] = ()
     """Settings whose only effect is that a cache stage is treated like a plain cache scan."""
     unread_formats: tuple[str, ...] = ()

@@ -9,13 +9,13 @@ from aqe_audit.engines.spark import ENCRYPTION
 from aqe_audit.errors import INTERRUPTED, AuditError
 from aqe_audit.formats.authorship import signed
 from aqe_audit.formats.document.remedies import best
+from aqe_audit.formats.document.tuning import answer, not_compared
 from aqe_audit.redaction import HIDDEN
 from aqe_audit.report import Report
 
 _HEADING = (
-    "From aqe-audit. With --properties-file, spark-submit does not read spark-defaults.conf.",
-    "Its settings for SQL, Hive and encryption are here; add the others, such as the memory.",
-    "On a cluster, the jar must be at the same path on every machine.",
+    "From aqe-audit, for `spark-submit --properties-file`. Spark then reads no other file, so this",
+    "one holds your own defaults too. Spark ships the engine's jar from where it is named below.",
 )
 _NOT_COMPARED = "The answers were not all compared with the settings below. To check them, run:"
 _TUNE = "aqe-audit tune --repeatable -- COMMAND"
@@ -27,24 +27,30 @@ def render(report: object) -> str:
             "--format conf has nothing to write: no query ran on an engine that aqe-audit loaded.",
             "It needs run, exec or tune, with an engine.",
         )
-    if any(report.tuning or problem.message == INTERRUPTED for problem in report.problems):
+    tuning = report.tuning
+    has_verdict = tuning and tuning.verdict in ("differs", "fails")
+    if any(p.message == INTERRUPTED or (tuning and not has_verdict) for p in report.problems):
         raise AuditError(
             "--format conf wrote nothing, because the run did not finish.",
             "An earlier file is as it was. Let the run finish to get its settings.",
         )
-    if report.tuning and not report.tuning.engine_helps:
-        return signed(
-            "# aqe-audit tune did not find the engine faster than plain Spark: no settings.\n"
-        )
     lines = [*_comments(_HEADING), *_launch(report.launch_settings), "", *_advice(report)]
+    if tuning:
+        if tuning.verdict != "faster":
+            best = [line if line.startswith("#") else f"# {line}" for line in lines if line]
+            lines = best[len(_HEADING) :] if tuning.verdict == "unclear" else []
+        lines = [*_comments([answer(report, tuning), *not_compared(tuning.outputs)]), "", *lines]
     return signed("\n".join(lines).rstrip() + "\n")
 
 
+def sets_anything(report: Report) -> bool:
+    is_advised = report.tuning is None or report.tuning.verdict == "faster"
+    return is_advised and _ran_on_engine(report)
+
+
 def _ran_on_engine(report: Report) -> bool:
-    if report.tuning:
-        return report.tuning.engine_helps is not None
     finished = (entry.verdict not in ("unchecked", "failed") for entry in report.queries)
-    return report.recommendation is not None or any(finished)
+    return bool(report.tuning or report.recommendation) or any(finished)
 
 
 def _launch(settings: Mapping[str, str]) -> Iterator[str]:
@@ -59,8 +65,8 @@ def _launch(settings: Mapping[str, str]) -> Iterator[str]:
 
 def _advice(report: Report) -> Iterator[str]:
     if report.tuning:
-        for remedy in report.tuning.kept:
-            yield from _comments([f"Timed: {remedy.note}.", remedy.gives_up])
+        for remedy in report.tuning.candidate:
+            yield from _comments([remedy.gives_up])
             yield from _properties(remedy.settings)
     elif (advised := report.recommendation) and advised.results_compared:
         checked = "Every query ran with these settings and gave the same answer."

@@ -26,6 +26,8 @@ class Result(Struct, frozen=True, kw_only=True):
     notes: tuple[str, ...] = ()
     skipped: dict[str, int] = {}
     applications: int = 0
+    duration_ms: int = 0
+    """From the start of one application to the last event of its log."""
     too_old: int = 0
     forecasts: tuple[ApplicationForecast, ...] = ()
     """One for each application."""

@@ -43,7 +43,7 @@ def test_a_loops_executions_add_up_to_one_query():
     plan = chain("CometFilter", scan("t", "k#1"))
     report = audited(*(ran(plan, duration_ms=10, stages=stages, execution_id=n) for n in (1, 2)))
     (query,) = queries_of(report, report).values()
-    assert (query.ms, query.rows_written) == (20, 6)
+    assert query.ms == 20
 
 
 def test_an_eager_cache_has_its_own_time_and_changes_with_the_way_it_is_read():
@@ -77,14 +77,10 @@ def test_a_switch_that_no_table_knows_is_offered_where_it_names_the_blocker_or_a
     assert "It is experimental." in found["spark.comet.write.delta.enabled"].remedy.gives_up
 
 
-def test_the_lakehouse_jobs_writes_pair_with_plain_sparks_and_its_writer_comes_first():
+def test_the_lakehouse_jobs_queries_pair_with_plain_sparks_and_its_writer_comes_first():
     reports = [inspect([str(PAIRS / f"lakehouse-{name}.zstd")]) for name in ("plain", "comet")]
-    plain, stock = (
-        {key: query.rows_written for key, query in queries_of(report, reports[0]).items()}
-        for report in reports
-    )
+    plain, stock = (queries_of(report, reports[0]).keys() for report in reports)
     assert plain == stock
-    assert sorted(filter(None, plain.values())) == [160, 2160, 124_989, 1_875_000, 1_958_880]
     found = offered(reports[1])
     assert max(found, key=lambda key: found[key].cost_ms) == "spark.comet.write.iceberg.enabled"
     assert not any("parquet" in key for key in found)

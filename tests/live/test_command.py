@@ -195,10 +195,7 @@ def test_a_command_keeps_its_temporary_files_and_its_other_processes(audit):
     left.kill()
 
 
-def test_what_cannot_be_audited_is_refused_before_it_runs(audit, cli, tmp_path):
-    submit = program(tmp_path / "bin" / "spark-submit", "#!/bin/sh\ntouch ran")
-    done = cli("exec", "--", submit, "--verbose", "--deploy-mode", "cluster", "app.jar")
-    assert (done.exit_code, "cluster deploy mode" in done.stderr) == (2, True)
+def test_what_cannot_be_audited_is_refused_before_it_runs(audit, cli):
     assert "no-such-program was not found" in cli("exec", "no-such-program", "-x").stderr
     Path("aqe-audit.toml").write_text("no-write = true")
     assert "cannot prevent" in problems(audit("touch ran")[1])

@@ -8,6 +8,7 @@ import pytest
 
 from aqe_audit.analysis import audit_capture
 from aqe_audit.live.session import launch
+from aqe_audit.live.session.rollout import settings_to_roll_out
 from aqe_audit.plan import Environment
 from tests.live.builds import build, comet_jar
 from tests.live.test_command import audit  # noqa: F401
@@ -36,21 +37,22 @@ def test_a_session_is_launched_without_what_would_write_them(tmp_path, value, is
 def test_the_users_own_setting_is_audited_as_it_is_but_not_rolled_out(tmp_path):
     made = build(tmp_path, ON | {"spark.comet.exec.shuffle.enabled": "true"})
     assert launch.spark_settings(made, tmp_path)["spark.comet.exec.shuffle.enabled"] == "true"
-    assert launch.settings_to_roll_out(made).items() >= (ON | SAFE).items()
+    assert settings_to_roll_out(made).items() >= (ON | SAFE).items()
 
 
 def test_tune_hands_out_the_settings_if_only_the_command_turns_encryption_on(tune):  # noqa: F811
-    set_up("stock", 21_000, then='touch "$AQE_AUDIT_EXEC/encrypted"')
-    assert tune("--repeatable", "--max-runs=4", "--format=conf:comet.conf").exit_code == 0
+    set_up("plain", 20_000, settings=ON)
+    assert tune("--repeatable", "--format=conf:comet.conf").exit_code == 0
     assert javaproperties.loads(Path("comet.conf").read_text()).items() >= (ON | SAFE).items()
 
 
 def test_the_file_keeps_what_spark_defaults_turned_on(tune, cli, tmp_path, monkeypatch):  # noqa: F811
     kept = ON | {
         "spark.authenticate": "true",
+        "spark.master": "local[1]",
         "spark.sql.sources.partitionOverwriteMode": "dynamic",
     }
-    others = {"spark.master": "local[1]", "spark.authenticate.secret": "hunter22"}
+    others = {"spark.authenticate.secret": "hunter22"}
     Path("spark-defaults.conf").write_text(javaproperties.dumps(kept | others))
     monkeypatch.setenv("SPARK_CONF_DIR", str(tmp_path))
     flags = ("--jar", comet_jar(tmp_path), "--conf=spark.sql.shuffle.partitions=1", "--format=conf")

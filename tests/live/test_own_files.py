@@ -60,7 +60,7 @@ def test_its_own_reports_are_replaced(execute, tune, name):  # noqa: F811
     spec = f"{name}:report"
     for command in (
         lambda: execute(spec, "false"),
-        lambda: tune("--repeatable", "--max-runs=2", f"--format={spec}"),
+        lambda: tune("--repeatable", "--max-runs=4", f"--format={spec}"),
         lambda: execute(spec, "sh", "job.sh"),
         lambda: execute(spec, "sh", "-c", "exit 3"),
     ):

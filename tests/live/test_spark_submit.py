@@ -93,5 +93,5 @@ def test_a_driver_elsewhere_is_refused_at_once(cli, monkeypatch, name, value, me
     said = " ".join(done.stderr.split())
     assert done.exit_code == 2
     assert f"{name} asks for {meaning}" in said
-    assert "aqe-audit inspect EVENT_LOG" in said
+    assert ("aqe-audit exec" if value == "cluster" else "aqe-audit inspect EVENT_LOG") in said
     assert "hunter22" not in done.output

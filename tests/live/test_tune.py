@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 
 import javaproperties
@@ -12,8 +13,9 @@ from aqe_audit.formats import conf
 from aqe_audit.formats.authorship import signed
 from aqe_audit.live import tune as tuning
 from aqe_audit.report import Recommendation
-from tests.live.builds import NEW_JAR, comet_jar
+from tests.live.builds import NEW_JAR, build, comet_jar
 from tests.live.test_command import audit, leave  # noqa: F401
+from tests.live.test_outputs import result_of
 from tests.plans import group_by, report
 from tests.sources import logs
 
@@ -36,16 +38,21 @@ PLANS = {
 }
 
 
-def set_up(name, ms, rows=7, then="", plan=None):
-    stage = logs.stage(0, 0)
-    written = {"ID": 1, "Name": "internal.metrics.output.recordsWritten", "Value": rows}
-    stage[-1]["Stage Info"]["Accumulables"].append(written)
-    events = logs.query(0, "load", plan or PLANS[name], plan or PLANS[name], stage)
+def set_up(name, ms, then="", plan=None, value=1.5, settings=None):
+    """Each set-up writes one Parquet folder. FakeReader finds `value` in it."""
+    write = "Execute InsertIntoHadoopFsRelationCommand file:/out, false, Parquet, [], Append"
+    plan = logs.node(write, plan or PLANS[name])
+    events = logs.query(0, "load", plan, plan, logs.stage(0, 0))
     events[-1]["time"] += ms
-    leave(events, settings={} if name == "plain" else logs.COMET)
+    leave(events, settings=(settings or {}) if name == "plain" else logs.COMET)
     shutil.rmtree(name, ignore_errors=True)
     Path("left").rename(name)
-    Path(f"{name}.sh").write_text(then)
+    Path(f"{name}.sh").write_text(f"echo {value} > written; {then}")
+
+
+class FakeReader:
+    def read(self, target, left_out):
+        return result_of({"id": [1], "amount": [float(Path("written").read_text())]}, left_out)
 
 
 def runs():
@@ -54,11 +61,13 @@ def runs():
 
 @pytest.fixture
 def tune(audit, cli, tmp_path, monkeypatch):  # noqa: F811
-    def by_the_logs_clock(*arguments, real=tuning.run_command):
-        audited, _ = real(*arguments)
-        return audited, 5_000 + sum(entry.duration_ms for entry in audited.queries)
+    def by_the_logs_clock(command, real=tuning.CommandRun.audit):
+        audited = real(command)
+        command.wall_ms = 5_000 + sum(entry.duration_ms for entry in audited.queries)
+        return audited
 
-    monkeypatch.setattr(tuning, "run_command", by_the_logs_clock)
+    monkeypatch.setattr(tuning.CommandRun, "audit", by_the_logs_clock)
+    monkeypatch.setattr(tuning, "reader", lambda *_: nullcontext(FakeReader()))
     listed = {CONVERT: Setting(CONVERT, "false", "Converts. This is experimental.")}
     monkeypatch.setattr(tuning, "listed_settings", lambda _: listed)
     Path("job.sh").write_text(JOB)
@@ -72,13 +81,22 @@ def test_it_ends_with_the_fastest_settings_in_a_file_that_loads_the_engine(tune)
     own = ("--conf", "spark.memory.offHeap.size=1g", "--conf", "spark.comet.s3.secret=hunter22")
     done = tune("--repeatable", "--format=conf:comet.conf", "--format=json:out.json", *own)
     assert done.exit_code == 0
-    assert runs() == ["plain", "stock", "converted", "converted", "stock", "plain"]
-    assert "With 1 setting it takes 15.0 s: 1.67× as fast as 25.0 s" in done.stdout
+    assert runs() == [
+        "plain",
+        "plain",
+        "stock",
+        "converted",
+        *["converted", "plain"] * 2,
+        "converted",
+    ]
+    assert done.stdout.startswith("Use Comet with 1 setting: 1.7× as fast as plain Spark (1.6× to")
+    assert "/out holds the same values." in " ".join(done.stdout.split())
     assert "Run 3 of at most 12" in done.stderr
-    assert "noise" not in done.stdout.replace("beyond the noise", "") + done.stderr
+    assert "noise" not in done.output
     found = json.loads(Path("out.json").read_text())["tuning"]
     assert (found["spark_ms"], found["stock_ms"], found["tuned_ms"]) == (25_000, 26_000, 15_000)
-    assert (found["settings"], found["writes_compared"]) == ({CONVERT: "true"}, 1)
+    assert (found["verdict"], found["settings"]) == ("faster", {CONVERT: "true"})
+    assert found["outputs"] == [{"target": "/out", "same": True, "left_out": [], "note": None}]
     text = Path("comet.conf").read_text()
     assert 'Comet says: "This is experimental."' in text
     assert "hunter22" not in text
@@ -87,7 +105,15 @@ def test_it_ends_with_the_fastest_settings_in_a_file_that_loads_the_engine(tune)
     assert (saved[CONVERT], saved["spark.memory.offHeap.size"]) == ("true", "1g")
     assert saved["spark.shuffle.manager"].endswith("CometShuffleManager")
     assert saved["spark.plugins"].endswith("CometPlugin")
-    assert Path(saved["spark.driver.extraClassPath"]).is_file()
+    assert Path(saved["spark.driver.extraClassPath"].rpartition(":")[2]).is_file()
+
+
+def test_the_confirming_runs_get_the_very_settings_of_the_file(tune):
+    set_up("converted", 10_000, then='cp "$SPARK_CONF_DIR/spark-defaults.conf" used.conf')
+    tune("--repeatable", "--format=conf:comet.conf", "--conf=spark.sql.shuffle.partitions=3")
+    used, saved = (javaproperties.loads(Path(f"{n}.conf").read_text()) for n in ("used", "comet"))
+    assert "-javaagent" in used.pop("spark.driver.extraJavaOptions")
+    assert (used, saved["spark.sql.shuffle.partitions"]) == (saved, "3")
 
 
 def test_nothing_runs_unless_it_is_told_that_it_may_repeat(tune):
@@ -98,45 +124,69 @@ def test_nothing_runs_unless_it_is_told_that_it_may_repeat(tune):
 
 def test_prepare_runs_before_each_run_and_its_failure_ends_the_search(tune):
     done = tune("--prepare", "echo prepare >> runs; test $(wc -l < runs) -lt 5")
-    assert runs() == ["prepare", "plain", "prepare", "stock", "prepare"]
+    assert runs() == ["prepare", "plain", "prepare", "plain", "prepare"]
     assert done.exit_code == 2
     assert "--prepare exited with 1" in done.stderr
 
 
 @pytest.mark.parametrize(
-    ("how", "outcome"), [({"rows": 6}, "rows-differ"), ({"then": "exit 1"}, "failed")]
+    ("how", "outcome"), [({"value": 1.25}, "rows-differ"), ({"then": "exit 1"}, "failed")]
 )
 def test_an_engine_that_is_only_faster_when_it_goes_wrong_is_not_recommended(tune, how, outcome):
     set_up("converted", 1, **how)
-    done = tune("--repeatable", "--max-runs=6", "--format=json", "--format=conf:comet.conf")
+    done = tune("--repeatable", "--format=json", "--format=conf:comet.conf")
     found = json.loads(done.stdout)["tuning"]
     assert [trial["outcome"] for trial in found["trials"]] == ["ok", "ok", outcome]
-    assert (done.exit_code, found["settings"], found["engine_helps"]) == (0, {}, False)
+    assert (done.exit_code, found["settings"], found["verdict"]) == (0, {}, "no-gain")
     assert javaproperties.loads(Path("comet.conf").read_text()) == {}
 
 
 @pytest.mark.parametrize(
-    ("name", "said"), [("plain", "failed on plain Spark"), ("stock", "not work on stock Comet")]
+    ("how", "verdict", "said"),
+    [
+        ({"value": 1.25}, "differs", "Don't use Comet yet: /out has other values in amount."),
+        ({"then": "exit 3"}, "fails", "Don't use Comet yet: the command fails on it."),
+    ],
 )
-def test_a_command_that_fails_is_exit_2_and_leaves_an_earlier_file_alone(tune, name, said):
-    set_up(name, 1, then="exit 3")
+def test_an_engine_that_goes_wrong_is_exit_2_and_its_file_sets_nothing(tune, how, verdict, said):
+    for name in ("stock", "converted"):
+        set_up(name, 1_000, **how)
+    done = tune("--repeatable", "--format=conf:comet.conf", "--format=json:out.json")
+    assert (done.exit_code, done.stdout.startswith(said)) == (2, True)
+    assert json.loads(Path("out.json").read_text())["tuning"]["verdict"] == verdict
+    text = Path("comet.conf").read_text()
+    assert (javaproperties.loads(text), said in text) == ({}, True)
+    assert (runs()[-1], Path("written").read_text()) == ("plain", "1.5\n")
+
+
+@pytest.mark.parametrize(("flags", "is_set"), [((), False), (("--allow-incomplete",), True)])
+def test_an_output_that_was_not_compared_is_named_in_the_file(tune, monkeypatch, flags, is_set):
+    monkeypatch.setattr(FakeReader, "read", lambda *_: result_of({"id": runs() * 2}))
+    done = tune("--repeatable", "--format=conf:comet.conf", *flags)
+    text = Path("comet.conf").read_text()
+    assert (done.exit_code, CONVERT in javaproperties.loads(text)) == (0, is_set)
+    assert "/out was not compared: plain Spark left 2 rows, and then 4." in text
+    assert f"{CONVERT}=true" in text
+
+
+def test_a_command_that_fails_on_plain_spark_leaves_an_earlier_file_alone(tune):
+    set_up("plain", 1, then="exit 3")
     Path("comet.conf").write_text(earlier := signed("spark.earlier=1\n"))
     done = tune("--repeatable", "--format=conf:comet.conf")
-    assert (done.exit_code, runs()[-1], Path("comet.conf").read_text()) == (2, name, earlier)
-    assert said in done.stderr
+    assert (done.exit_code, runs(), Path("comet.conf").read_text()) == (2, ["plain"], earlier)
+    assert "failed on plain Spark" in done.stderr
 
 
 def test_ctrl_c_reports_the_best_so_far(tune):
-    set_up("stock", 21_000, then="test $(wc -l < runs) -lt 4 || { kill -INT $PPID; sleep 1; }")
+    set_up("plain", 20_000, then="test $(wc -l < runs) -lt 5 || { kill -INT $PPID; sleep 1; }")
     done = tune("--repeatable")
-    assert (done.exit_code, len(runs())) == (2, 5)
-    assert f"{CONVERT}=true" in done.stdout
-    assert "best so far" in done.stdout
+    assert (done.exit_code, len(runs())) == (2, 6)
+    assert done.stdout.startswith("Can't tell") and f"{CONVERT}=true" in done.stdout
 
 
 def test_an_engine_in_the_users_settings_is_taken_out_for_plain_spark(tune):
     done = tune("--repeatable", "--conf", "spark.plugins=org.apache.spark.CometPlugin")
-    assert (done.exit_code, runs()[:2]) == (0, ["plain", "stock"])
+    assert (done.exit_code, runs()[:3]) == (0, ["plain", "plain", "stock"])
 
 
 def test_a_command_that_loads_the_engine_itself_is_not_taken_for_plain_spark(tune):
@@ -154,7 +204,7 @@ def test_a_format_never_overwrites_a_file_of_the_command(tune):
 def test_every_format_has_the_answer(tune, name):
     done = tune("--repeatable", f"--format={name}")
     assert done.exit_code == 0
-    assert "With 1 setting" in done.stdout
+    assert "Use Comet with 1 setting" in done.stdout
 
 
 def test_exec_writes_the_launch_settings_and_no_unchecked_remedy(tune, cli, tmp_path):
@@ -182,3 +232,12 @@ def test_a_runs_file_holds_what_it_recommends_and_reads_back_the_same():
     text = conf.render(report(group_by(), launch_settings=launch, recommendation=advised))
     assert javaproperties.loads(text) == launch | advised.settings
     assert "# two lines" in text
+
+
+def test_the_command_that_finds_the_cause_has_the_jobs_packages_and_arguments(tmp_path):
+    words = ["spark-submit", "--py-files", "lib.py", "--packages", "a:b:1", "job.py", "in.sql"]
+    command = tuning._command_that_compares(words, build(tmp_path), {"k": "v"})
+    assert command == (
+        "aqe-audit run job.py --against-spark --spark 3.5 "
+        "--conf=spark.jars.packages=a:b:1 --conf=k=v -- in.sql"
+    )

@@ -76,6 +76,20 @@ def needs_more_samples(ones: Sequence[float], others: Sequence[float]) -> bool:
     return not (is_clear or is_narrow)
 
 
+def more_samples(before: Sequence[float], after: Sequence[float], gain: float) -> int:
+    """About how many more, of both sides together, would show a gain or rule out one of `gain`."""
+    if min(len(before), len(after)) == 1:
+        # One sample says nothing of the noise.
+        return max(_MOST_SAMPLES - len(before) - len(after), 1)
+    value = typical(before) / typical(after)
+    distance = math.log(max(value, gain / value))
+    spread = math.sqrt(sum(len(each) * _variance_of_mean(each) for each in (before, after)))
+    a_side = max(len(before), len(after)) + 1
+    while t_quantile(2 * a_side - 2) * spread / math.sqrt(a_side) > distance:
+        a_side += 1
+    return 2 * a_side - len(before) - len(after)
+
+
 def t_quantile(degrees_of_freedom: float) -> float:
     """Student's, at 97.5%. From four degrees of freedom on, Fisher's series is exact enough."""
     # Satterthwaite's estimate of a whole number can fall a rounding error short of it.

@@ -1,29 +1,29 @@
-"""What the search needs to know of one run: each query's plan, time and rows, and what to try."""
+"""What the search needs to know of one run: each query's plan and time, and what to try."""
 
 import re
 from collections.abc import Hashable, Iterator, Mapping
+from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from aqe_audit.analysis.compare import pair_entries
-from aqe_audit.analysis.time.costs import sum_of
 from aqe_audit.engines import Engine, with_faults
 from aqe_audit.engines.settings import Setting, with_warnings
 from aqe_audit.plan import Family
 from aqe_audit.report import Entry, Remedy, Report
+from aqe_audit.report.tuning import Output
 
 _WORDS = re.compile(r"[A-Z]?[a-z0-9]+|[A-Z]+(?![a-z])")
 _OPERATOR_NAMES = re.compile(r"\b((?:[A-Z][a-z]+){2,}?)(?:Exec)?\b")
 
 
-class Query(Struct, frozen=True):
+class QueryInRun(Struct, frozen=True):
     """All executions of one query in one run, or the filling of one cache."""
 
     name: str
     ms: float
     plan: Hashable = None
-    rows_written: int | None = None
     error: str | None = None
 
 
@@ -36,31 +36,40 @@ class Candidate(Struct, frozen=True):
     ends: Hashable = None
     """Its blocker. Two candidates for one blocker are alternatives."""
     asked_for: bool = False
-    second_try: bool = False
+    cannot_spill: bool = False
+    """It may fail on more data than the command has today."""
+
+
+class Step(Struct, frozen=True):
+    purpose: Literal["warm-up", "timing", "screening", "confirming", "restoring"]
+    """`restoring` leaves plain Spark's values in the outputs, after the engine went wrong."""
+    settings: dict[str, str] | None
+    """None is plain Spark."""
+    reads_outputs: bool = False
 
 
 class Run(Struct, frozen=True):
-    settings: dict[str, str] | None
-    """None is plain Spark."""
+    step: Step
     wall_ms: int
-    queries: dict[str, Query]
+    queries: dict[str, QueryInRun]
     """By a key that is the same in every run."""
     error: str | None = None
     candidates: tuple[Candidate, ...] = ()
+    outputs: tuple[Output, ...] = ()
+    """Against plain Spark's, if they were read after a run on the engine."""
 
 
-def queries_of(report: Report, first: Report) -> dict[str, Query]:
+def queries_of(report: Report, first: Report) -> dict[str, QueryInRun]:
     # Caches are filled by one query and read by others, so a change to either is one to all.
     caches = frozenset(_plan(entry) for entry in report.queries if entry.kind == "cache")
     scans = frozenset(name for entry in report.queries for name in _cache_scans(entry))
-    queries: dict[str, Query] = {}
+    queries: dict[str, QueryInRun] = {}
     for key, entry in _keyed(report, first):
-        known = queries.get(key, Query(entry.name, 0))
-        queries[key] = Query(
+        known = queries.get(key, QueryInRun(entry.name, 0))
+        queries[key] = QueryInRun(
             entry.name,
             known.ms + (entry.duration_ms or 0),
             (known.plan, _plan(entry), (caches, scans) if _has_cache(entry) else None),
-            sum_of(known.rows_written, entry.rows_written),
             (entry.note or "It failed.") if entry.verdict == "failed" else known.error,
         )
     return queries
@@ -75,7 +84,12 @@ def candidates_of(
     found: dict[Hashable, Candidate] = {}
     for key, entry in entries:
         for remedy, ms, ends in _suggestions(entry, engine, features):
-            new = Candidate(with_warnings(remedy, engine, listed), frozenset(), 0, ends)
+            new = Candidate(
+                with_warnings(remedy, engine, listed),
+                frozenset(),
+                ends=ends,
+                cannot_spill=not remedy.settings.keys().isdisjoint(engine.cannot_spill),
+            )
             known = found.get(frozenset(remedy.settings.items()), new)
             shared = entry.kind == "cache" or ends[0] == "cache"
             found[frozenset(remedy.settings.items())] = replace(

@@ -1,269 +1,186 @@
-"""Choose the next run from those so far, and at any time name the best settings.
+"""Choose the next run from those so far, and at any time give the verdict.
 
-Plain Spark and the stock engine run first. Then candidates are added, the costliest blocker's
-first, and each is judged by the queries whose plans it changed. The last runs confirm the winner.
+Plain Spark runs twice before the engine touches any data, the first time only to warm up. Then the
+settings are screened. The winner and plain Spark then take turns, and only that decides.
 """
 
-from collections.abc import Collection, Iterable, Sequence
-from math import sqrt
-from statistics import median
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from msgspec.structs import replace
+from aqe_audit.analysis.time import ratios
+from aqe_audit.analysis.tuning.runs import Candidate, Run, Step
+from aqe_audit.analysis.tuning.screening import Screening, settings_of
+from aqe_audit.report.ratio import Ratio
+from aqe_audit.report.tuning import LEAST_GAIN, Output, Trial, TrialOutcome, Tuning, TuningVerdict
 
-from aqe_audit.analysis.tuning.runs import Candidate, Run
-from aqe_audit.report import Remedy
-from aqe_audit.report.tuning import Trial, TrialOutcome, Tuning
-from aqe_audit.wording import counted
-
-Settings = dict[str, str] | None
-"""None is plain Spark."""
-_BASELINES: tuple[Settings, ...] = ({}, None)
-
-# A setting pays if it saves these shares of its queries' time and of the command's.
-_OF_ITS_QUERIES, _OF_THE_COMMAND = 0.1, 0.02
-# The engine helps if it saves this share of plain Spark's time.
-_OF_PLAIN_SPARK = 0.05
-_CONFIRMING_RUNS = 5
-_MARGINS = {2: 0.87, 3: 0.97}
+_FIRST_STEPS = (
+    Step("warm-up", None, reads_outputs=True),
+    Step("timing", None, reads_outputs=True),
+    Step("screening", {}),
+)
+# With the second run on plain Spark, these give four runs a side.
+_CONFIRMING_RUNS, _CONFIRMING_SHARE = 7, 0.75
+_RUNS_A_SIDE_TO_STOP_EARLY = 3
 
 
 class Search:
-    """Ask `next_settings` while it `goes_on`, and `record` each run."""
+    """Ask for the `next_step` until there is none, and `record` each run."""
 
     def __init__(
-        self, most_runs: int, tries: Iterable[dict[str, str]] = (), fixed: Collection[str] = ()
+        self,
+        most_runs: int,
+        tries: Iterable[dict[str, str]] = (),
+        fixed: Collection[str] = (),
+        allow_incomplete: bool = False,
     ) -> None:
-        """`fixed` are the keys that the user has set, perhaps against a wrong result."""
         self.runs: list[Run] = []
-        self._most_runs = most_runs
-        self._fixed = fixed
-        self._candidates = [
-            Candidate(Remedy(settings=t), frozenset(), asked_for=True) for t in tries
-        ]
-        self._tried: list[Candidate] = []
-        self._no_gain: list[Candidate] = []
-        self._alone: list[Candidate] = []
-        self._kept: list[list[Candidate]] = [[]]
-        """What was kept, after each gain."""
+        self._most_runs, self._allow_incomplete = most_runs, allow_incomplete
+        self._screening = Screening(tries, fixed)
         self._notes: dict[int, list[str]] = {}
-        self._base = Run({}, 0, {})
-        """A run as it would be with what is kept, pieced together from the real ones."""
-
-    @property
-    def goes_on(self) -> bool:
-        if len(self.runs) >= self._most_runs or (self.runs and not self._works(None)):
-            return False
-        if len(self.runs) < 2 or self._doubts_rows() or self._group():
-            return True
-        return len(self._contenders()) > 1 and not self._is_conclusive(self._contenders()[0])
 
     @property
     def last_note(self) -> str:
         return self._about(self.runs[-1:])
 
-    def next_settings(self) -> Settings:
-        if not self.runs or self._doubts_rows():
+    @property
+    def winner(self) -> list[Candidate] | None:
+        """The best settings that have not gone wrong. None if the stock engine has, too."""
+        kept = reversed(self._screening.kept)
+        return next((each for each in kept if self._works(settings_of(each))), None)
+
+    def next_step(self) -> Step | None:
+        runs = self.runs
+        if len(runs) >= self._most_runs or not self._works(None):
             return None
-        if len(self.runs) == 1:
-            return {}
+        if len(runs) < len(_FIRST_STEPS):
+            return _FIRST_STEPS[len(runs)]
         if group := self._group():
-            return _settings(_with(self._kept[-1], group))
-        return min(self._contenders(), key=lambda settings: len(self._walls(settings)))
+            return Step("screening", settings_of(self._screening.with_kept(group)))
+        if self.winner is None:
+            return None if runs[-1].step.settings is None else Step("restoring", None)
+        if self._is_clear():
+            return None
+        confirming = self._confirming()
+        if confirming and runs[-1] is confirming[-1]:
+            return Step("timing", None)
+        return Step("confirming", settings_of(self.winner), reads_outputs=not confirming)
 
     def record(self, run: Run) -> None:
-        """It ran under `next_settings`."""
-        group = self._group() if run.settings else []
+        """It is the run of `next_step`."""
+        group = self._group()
         self.runs.append(run)
         works = self._outcome(run)[0] == "ok"
-        if not self._tried and len(self.runs) > 1:
-            self._base = self.runs[1 if self._works({}) else 0]
-        if run.settings == {} and not run.error:
-            self._learn(run)
         if group and works:
-            self._judge(group, run)
+            self._notes[id(run)] = self._screening.judge(group, run)
         elif group:
-            self._blame(group, run)
+            self._notes[id(run)] = self._screening.blame(group, self._failed_query(run))
+        elif run.step == Step("screening", {}) and works:
+            self._screening.start_from(run)
 
     def result(self) -> Tuning:
-        # After Ctrl-C, what was kept last may not have run as one set.
-        kept = next((k for k in reversed(self._kept) if k and self._ms(_settings(k))), [])
-        spark, stock, tuned = self._ms(None), self._ms({}), self._ms(_settings(kept))
-        if tuned and stock and not (tuned < stock and self._still_pays(_settings(kept))):
-            kept, tuned = [], stock
-        helps = tuned <= (1 - _OF_PLAIN_SPARK) * spark if tuned and spark else None
-        conclusive = helps is not None and self._is_conclusive(_settings(kept))
-        kept = kept if helps else []
-        untried = [c for c in self._candidates if c not in self._tried]
+        verdict, ratio = self._verdict(), self._ratio()
+        plain, confirming = self._walls(None), [run.wall_ms for run in self._confirming()]
+        candidate = tuple(each.remedy for each in self.winner or ())
+        kept, outputs = candidate if verdict == "faster" else (), self._outputs()
+        is_open = verdict == "unclear" and ratio and not self._is_faster(ratio)
         return Tuning(
-            spark_ms=spark,
-            stock_ms=stock,
-            tuned_ms=tuned if kept else None,
-            engine_helps=helps,
-            conclusive=conclusive,
-            settings=_settings(kept),
-            kept=tuple(candidate.remedy for candidate in kept),
+            verdict=verdict,
+            ratio=ratio,
+            spark_samples=tuple(plain),
+            confirming_samples=tuple(confirming),
+            more_runs=ratios.more_samples(plain, confirming, LEAST_GAIN) if is_open else None,
+            outputs=outputs,
+            candidate=candidate,
+            spark_ms=self._typical(None),
+            stock_ms=self._typical({}),
+            tuned_ms=round(ratios.typical(confirming)) if kept else None,
+            engine_helps=verdict == "faster" if ratio else None,
+            conclusive=verdict in ("faster", "no-gain"),
+            settings={key: value for each in kept for key, value in each.settings.items()},
+            kept=kept,
             trials=tuple(self._trials()),
-            untried=tuple(c.remedy for c in untried if not c.second_try),
-            writes_compared=len(self._expected_rows()),
+            untried=self._screening.untried,
+            writes_compared=sum(output.same is not None for output in outputs),
         )
 
     def _group(self) -> list[Candidate]:
-        """The costliest candidate, and those that share no query with it or with each other."""
-        confirming = min(_CONFIRMING_RUNS, (self._most_runs - 2) // 2)
-        if len(self.runs) < 2 or self._most_runs - len(self.runs) <= confirming:
-            return []
-        waiting = [c for c in self._candidates if c not in self._tried and self._may_pay(c)]
-        waiting.sort(key=lambda c: (not c.asked_for, c.remedy.last_resort, -c.cost_ms))
-        group = waiting[:1]
-        for other in waiting[1:]:
-            alone = any(c.asked_for or c in self._alone for c in (*group, other))
-            if not alone and all(other.queries.isdisjoint(c.queries) for c in group):
-                group.append(other)
-        return group
-
-    def _may_pay(self, candidate: Candidate) -> bool:
-        if candidate.asked_for or candidate.remedy.changes_results or not self._works({}):
-            return candidate.asked_for
-        ms = sum(query.ms for key, query in self._base.queries.items() if key in candidate.queries)
-        return ms >= _OF_THE_COMMAND * self._base.wall_ms
-
-    def _learn(self, run: Run) -> None:
-        """A setting that pays can uncover further blockers."""
-        for new in run.candidates:
-            is_known = any(new.remedy.settings == c.remedy.settings for c in self._candidates)
-            if not is_known and new.remedy.settings.keys().isdisjoint(self._fixed):
-                self._candidates.append(new)
-
-    def _judge(self, group: list[Candidate], run: Run) -> None:
-        before, after = self._base.queries, run.queries
-        both = before.keys() & after.keys()
-        # A batch size or more memory changes no plan.
-        changed = _changed(self._base, run) or (both if group[0].asked_for else set())
-        slower = _slowdown(self._base, run, both - changed)
-        queries, paying, wall_ms = dict(before), [], self._base.wall_ms
-        for candidate in group:
-            own = changed if len(group) == 1 else changed & candidate.queries
-            old, new = sum(before[k].ms for k in own), sum(after[k].ms for k in own) / slower
-            pays = old - new > max(_OF_ITS_QUERIES * old, _OF_THE_COMMAND * self._base.wall_ms)
-            note = f"{counted(len(own), 'query')} went from {old / 1e3:.1f} s to {new / 1e3:.1f} s"
-            self._note(
-                candidate, f"{note}{'' if pays else ', no gain'}" if own else "no plan changed"
-            )
-            if pays:
-                paying.append(replace(candidate, remedy=replace(candidate.remedy, note=note)))
-                queries |= {k: replace(after[k], ms=after[k].ms / slower) for k in own}
-                wall_ms -= round(old - new)
-            self._try_together(candidate, pays)
-        if paying:
-            self._kept.append(_with(self._kept[-1], paying))
-            self._base = Run({}, wall_ms, queries)
-            self._learn(run)
-
-    def _try_together(self, new: Candidate, is_kept: bool) -> None:
-        """One that did not pay may with this one, as a native writer does with a native input."""
-        if new.asked_for or new.second_try:
-            return
-        for old in self._no_gain:
-            if old.ends != new.ends and old.queries & new.queries:
-                both = [old] if is_kept else [old, new]
-                gives_up = "; ".join(filter(None, (c.remedy.gives_up for c in both))) or None
-                remedy = Remedy(settings=_settings(both), gives_up=gives_up)
-                cost = min(old.cost_ms, new.cost_ms)
-                queries = old.queries if is_kept else old.queries | new.queries
-                self._candidates.append(Candidate(remedy, queries, cost, second_try=True))
-                break
-        self._no_gain += [] if is_kept else [new]
-
-    def _blame(self, group: list[Candidate], run: Run) -> None:
-        """The others of the group wait for another run."""
-        failed = self._failed(run)[:1] or self._differing(run)
-        guilty = group if len(group) == 1 else [c for c in group if c.queries.intersection(failed)]
-        if len(guilty) == 1:
-            self._note(guilty[0], "left out")
-        else:
-            self._alone += guilty or group
-
-    def _note(self, candidate: Candidate, text: str) -> None:
-        self._tried.append(candidate)
-        keys = " and ".join(candidate.remedy.settings)
-        self._notes.setdefault(id(self.runs[-1]), []).append(f"{keys}: {text}.")
-
-    def _contenders(self) -> list[Settings]:
-        """The winner so far, the stock engine and plain Spark, unless they have failed."""
-        winner = next((s for s in map(_settings, reversed(self._kept)) if self._works(s)), {})
-        return [s for s in ((winner, *_BASELINES) if winner else _BASELINES) if self._works(s)]
-
-    def _still_pays(self, settings: Settings) -> bool:
-        """Over all its runs and the stock engine's: the one that chose it may have been lucky."""
-        stock, tuned = ([r for r in self.runs if r.settings == s] for s in ({}, settings))
-        changed = _changed(stock[0], tuned[0]) or stock[0].queries.keys()
-        old, new = (
-            median(sum(q.ms for key, q in run.queries.items() if key in changed) for run in runs)
-            for runs in (stock, tuned)
+        """Those to screen next, while that leaves enough runs to confirm the winner."""
+        after_first = self._most_runs - len(_FIRST_STEPS)
+        reserved = min(
+            round(_CONFIRMING_SHARE * after_first), max(_CONFIRMING_RUNS, self._most_runs // 2)
         )
-        return new <= (1 - _OF_ITS_QUERIES) * old
+        is_its_turn = bool(self.runs) and self.runs[-1].step.purpose == "screening"
+        has_room = self._most_runs - len(self.runs) > reserved
+        return self._screening.next_group() if is_its_turn and has_room else []
 
-    def _is_conclusive(self, best: Settings) -> bool:
-        others = [other for other in _BASELINES if other != best and self._works(other)]
-        walls = self._walls(best)
-        if _is_faster(self._walls(None), walls) and (
-            {} not in others or _is_faster(self._walls(None), self._walls({}))
-        ):
-            return True
-        return all(_is_faster(walls, self._walls(other)) for other in others)
+    def _verdict(self) -> TuningVerdict:
+        ratio, outputs = self._ratio(), self._outputs()
+        if self.winner is None:
+            return "differs" if any(output.same is False for output in outputs) else "fails"
+        if ratio is None:
+            return "unclear"
+        if ratio.high < LEAST_GAIN or self._has_too_little_to_gain():
+            return "no-gain"
+        is_checked = self._allow_incomplete or all(output.same for output in outputs)
+        return "faster" if self._is_faster(ratio) and is_checked else "unclear"
 
-    def _expected_rows(self) -> dict[str, int]:
-        """Of the writes that give the same number in every run of plain Spark."""
-        plain = [run.queries for run in self.runs if run.settings is None and not run.error]
-        return {
-            key: query.rows_written
-            for key, query in (plain[0].items() if plain else ())
-            if query.rows_written is not None
-            and all(key in run and run[key].rows_written == query.rows_written for run in plain)
-        }
+    def _is_faster(self, ratio: Ratio) -> bool:
+        """After Ctrl-C, the user may have stopped because the runs looked good."""
+        return ratio.is_faster and (len(self.runs) >= self._most_runs or self._is_clear())
 
-    def _differing(self, run: Run) -> list[str]:
-        expected, written = self._expected_rows(), run.queries
-        # A write whose plan changed beyond recognition is known by its number of rows.
-        unpaired = [q.rows_written for key, q in written.items() if key not in expected]
-        return [
-            key
-            for key, rows in expected.items()
-            if (
-                (written[key].rows_written or 0) != rows if key in written else rows not in unpaired
-            )
-        ]
+    def _is_clear(self) -> bool:
+        """Stopping as soon as the interval leaves out 1 would favour false claims."""
+        if (ratio := self._ratio()) is None:
+            return False
+        a_side = min(len(self._confirming()), len(self._walls(None)))
+        is_far = a_side >= _RUNS_A_SIDE_TO_STOP_EARLY and ratio.low > LEAST_GAIN
+        return is_far or ratio.high < LEAST_GAIN or self._has_too_little_to_gain()
 
-    def _doubts_rows(self) -> bool:
-        """Before the engine is blamed, plain Spark must agree with itself."""
-        return len(self.runs) == 2 and self._outcome(self.runs[1])[0] == "rows-differ"
+    def _has_too_little_to_gain(self) -> bool:
+        """Even if its queries took no time at all, the command would not gain enough."""
+        return all(
+            run.wall_ms < LEAST_GAIN * (run.wall_ms - sum(q.ms for q in run.queries.values()))
+            for run in self._timed(None)
+        )
 
-    def _failed(self, run: Run) -> list[str]:
+    def _ratio(self) -> Ratio | None:
+        confirming = [run.wall_ms for run in self._confirming()]
+        is_timed = confirming and self._works(None)
+        return ratios.of_samples(self._walls(None), confirming) if is_timed else None
+
+    def _confirming(self) -> list[Run]:
+        runs = [] if self.winner is None else self._timed(settings_of(self.winner))
+        return [run for run in runs if run.step.purpose == "confirming"]
+
+    def _outputs(self) -> tuple[Output, ...]:
+        """The winner's, or without one those of the last settings that differed."""
+        runs = self.runs[::-1] if self.winner is None else self._confirming()
+        return next((run.outputs for run in runs if run.outputs), ())
+
+    def _failed_query(self, run: Run) -> str | None:
         """A test may expect a query to fail. Then it does on plain Spark too."""
         expected = {key for key, query in self.runs[0].queries.items() if query.error}
-        return [key for key, query in run.queries.items() if query.error and key not in expected]
+        return next(
+            (k for k, query in run.queries.items() if query.error and k not in expected), None
+        )
 
     def _outcome(self, run: Run) -> tuple[TrialOutcome, str | None]:
-        for key in self._failed(run):
+        if key := self._failed_query(run):
             return "failed", f"{run.queries[key].name} failed: {run.queries[key].error}"
         if run.error:
             return "failed", run.error
-        for key in self._differing(run):
-            rows = (run.queries[key].rows_written or 0) if key in run.queries else 0
-            plain = self.runs[0].queries[key]
-            wrote = f"{plain.name} wrote {counted(rows, 'row')}"
-            return "rows-differ", f"{wrote}, and {plain.rows_written:,} on plain Spark."
+        if differing := [output for output in run.outputs if output.same is False]:
+            return "rows-differ", " ".join(f"{each.target} {each.note}." for each in differing)
         return "ok", None
 
-    def _trials(self) -> Iterable[Trial]:
+    def _trials(self) -> Iterator[Trial]:
         for first in self.runs:
-            runs = [run for run in self.runs if run.settings == first.settings]
+            runs = [run for run in self.runs if run.step.settings == first.step.settings]
             if first is runs[0]:
                 outcomes = [self._outcome(run)[0] for run in runs]
                 yield Trial(
-                    settings=first.settings or {},
-                    engine=first.settings is not None,
-                    wall_ms=tuple(run.wall_ms for run in runs),
+                    settings=first.step.settings or {},
+                    engine=first.step.settings is not None,
+                    wall_ms=tuple(self._walls(first.step.settings)),
                     outcome=next((each for each in outcomes if each != "ok"), "ok"),
                     note=self._about(runs) or None,
                 )
@@ -272,48 +189,16 @@ class Search:
         notes = (n for run in runs for n in (self._outcome(run)[1], *self._notes.get(id(run), ())))
         return " ".join(dict.fromkeys(filter(None, notes)))
 
-    def _works(self, settings: Settings) -> bool:
-        return all(self._outcome(run)[0] == "ok" for run in self.runs if run.settings == settings)
+    def _works(self, settings: dict[str, str] | None) -> bool:
+        runs = (run for run in self.runs if run.step.settings == settings)
+        return all(self._outcome(run)[0] == "ok" for run in runs)
 
-    def _walls(self, settings: Settings) -> list[int]:
-        return [run.wall_ms for run in self.runs if run.settings == settings]
+    def _timed(self, settings: dict[str, str] | None) -> list[Run]:
+        return [run for run in self.runs[1:] if run.step.settings == settings]
 
-    def _ms(self, settings: Settings) -> int | None:
+    def _walls(self, settings: dict[str, str] | None) -> list[int]:
+        return [run.wall_ms for run in self._timed(settings)]
+
+    def _typical(self, settings: dict[str, str] | None) -> int | None:
         walls = self._walls(settings)
-        return round(median(walls)) if walls and self._works(settings) else None
-
-
-def _settings(candidates: Iterable[Candidate]) -> dict[str, str]:
-    return {key: value for c in candidates for key, value in c.remedy.settings.items()}
-
-
-def _with(kept: Sequence[Candidate], new: Sequence[Candidate]) -> list[Candidate]:
-    """Each takes the place of one for the same blocker."""
-    replaced = {candidate.ends for candidate in new} - {None}
-    return [*(candidate for candidate in kept if candidate.ends not in replaced), *new]
-
-
-def _changed(before: Run, after: Run) -> set[str]:
-    both = before.queries.keys() & after.queries.keys()
-    return {key for key in both if before.queries[key].plan != after.queries[key].plan}
-
-
-def _slowdown(before: Run, after: Run, unchanged: Collection[str]) -> float:
-    """How much slower the machine was, going by the start-up and the unchanged queries."""
-
-    def untouched_ms(run: Run) -> float:
-        others = sum(query.ms for key, query in run.queries.items() if key not in unchanged)
-        return max(run.wall_ms - others, 1)
-
-    # Load comes in bursts, so only about half of it will have hit the changed queries too.
-    return min(max(sqrt(untouched_ms(after) / untouched_ms(before)), 2 / 3), 1.5)
-
-
-def _is_faster(ones: Sequence[int], others: Sequence[int]) -> bool:
-    """Beyond the noise: in nine pairs of runs in ten, and by a margin if the runs are few."""
-    runs = min(len(ones), len(others))
-    if runs < 2:
-        return False
-    faster = [one < _MARGINS.get(runs, 1) * other for one in ones for other in others]
-    apart = median(ones) <= (1 - _OF_PLAIN_SPARK) * median(others)
-    return apart and sum(faster) >= 0.9 * len(faster)
+        return round(ratios.typical(walls)) if walls and self._works(settings) else None

@@ -23,11 +23,6 @@ _SEPARATORS = {
     "spark.driver.extraJavaOptions": " ",
     "spark.executor.extraJavaOptions": " ",
 }
-# A setting, the variable that stands in for it, the values that count, and what they mean.
-_REMOTE_DRIVERS = (
-    ("spark.submit.deployMode", "DEPLOY_MODE", "cluster", "cluster deploy mode"),
-    ("spark.remote", "SPARK_REMOTE", "sc:.*", "a remote Spark Connect server"),
-)
 CONNECT_VARIABLES = {"spark.remote": "SPARK_REMOTE", "spark.api.mode": "SPARK_API_MODE"}
 
 
@@ -73,15 +68,26 @@ def conf_folder(spark_home: Path | None) -> Path | None:
     return Path(chosen) if chosen else spark_home and spark_home / "conf"
 
 
-def refuse_remote_driver(settings: Mapping[str, str]) -> None:
-    """Plans can only be read from a driver that is started here."""
-    for key, variable, pattern, meaning in _REMOTE_DRIVERS:
-        value = settings.get(key) or os.environ.get(variable, "")
-        if re.fullmatch(pattern, value.strip(), re.IGNORECASE):
-            # The value is not repeated: a Spark Connect URL can hold a token.
-            raise remote_driver_error(
-                f"{key if settings.get(key) else variable} asks for {meaning}"
-            )
+def asks_for_cluster_mode(settings: Mapping[str, str]) -> str | None:
+    """The setting or variable that does."""
+    return _asking(settings, "spark.submit.deployMode", "DEPLOY_MODE", "cluster")
+
+
+def refuse_remote_driver(settings: Mapping[str, str], allows_cluster_mode: bool) -> None:
+    if name := _asking(settings, "spark.remote", "SPARK_REMOTE", "sc:.*"):
+        # The value is not repeated: a Spark Connect URL can hold a token.
+        raise remote_driver_error(f"{name} asks for a remote Spark Connect server")
+    if not allows_cluster_mode and (name := asks_for_cluster_mode(settings)):
+        raise AuditError(
+            f"{name} asks for cluster deploy mode, and this command needs the driver here.",
+            "Remove that, or audit the job with `aqe-audit exec -- spark-submit ...`.",
+        )
+
+
+def _asking(settings: Mapping[str, str], key: str, variable: str, pattern: str) -> str | None:
+    value = settings.get(key) or os.environ.get(variable, "")
+    is_asking = re.fullmatch(pattern, value.strip(), re.IGNORECASE)
+    return is_asking and (key if settings.get(key) else variable)
 
 
 def remote_driver_error(cause: str) -> AuditError:

@@ -80,14 +80,18 @@ def resolve(
 
 
 def resolve_on(spark: Distribution | None, options: Options, progress: Progress) -> Build:
-    """The build for a Spark that the caller has found. Only --spark chooses another."""
-    return _resolve(options, progress, sys.executable, spark)
+    """The build for a command, whose Spark the caller has found. Only --spark chooses another."""
+    return _resolve(options, progress, sys.executable, spark, allows_cluster_mode=True)
 
 
 def _resolve(
-    options: Options, progress: Progress, python: str, known: Distribution | None = None
+    options: Options,
+    progress: Progress,
+    python: str,
+    known: Distribution | None = None,
+    allows_cluster_mode: bool = False,
 ) -> Build:
-    refuse_remote_driver(given_settings(options))
+    refuse_remote_driver(given_settings(options), allows_cluster_mode)
     engine, version = _asked_engine(options.engine)
     if engine is not None and options.jar is None and version is not None:
         _check_platform(engine)
@@ -97,7 +101,7 @@ def _resolve(
     spark = find_spark(options.spark, python, options.offline, progress, known)
     java.check_runs(spark.version)
     settings = user_settings(options, spark.home)
-    refuse_remote_driver(settings)
+    refuse_remote_driver(settings, allows_cluster_mode)
     if (options.engine or "").lower() == NO_ENGINE:
         return Build(options, python, java, spark, settings, None)
     if options.jar:

@@ -64,17 +64,19 @@ def find_spark(
 def own_sparks(python: str) -> list[Distribution]:
     found = []
     if home := os.environ.get("SPARK_HOME"):
-        found.append(describe(Path(home), _zips(Path(home))))
+        found.append(describe(Path(home), python_archives(Path(home))))
     if python != sys.executable:
         asked = subprocess.run([python, "-c", _WHERE_IS_PYSPARK], capture_output=True, text=True)
         found.append(describe(Path(asked.stdout.strip()).parent) if asked.stdout.strip() else None)
     if (spec := importlib.util.find_spec("pyspark")) and spec.origin:
         home_path = Path(spec.origin).parent
-        found.append(describe(home_path, () if python == sys.executable else _zips(home_path)))
+        found.append(
+            describe(home_path, () if python == sys.executable else python_archives(home_path))
+        )
     return [spark for spark in found if spark is not None]
 
 
-def _zips(home: Path) -> tuple[Path, ...]:
+def python_archives(home: Path) -> tuple[Path, ...]:
     return tuple(sorted((home / "python" / "lib").glob("*.zip")))
 
 

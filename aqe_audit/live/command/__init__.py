@@ -7,8 +7,6 @@ gives it to every other JVM, and sees each application start whatever its settin
 import dataclasses
 import os
 import shutil
-import tempfile
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -18,46 +16,18 @@ from aqe_audit.errors import AuditError
 from aqe_audit.live.builds import Build
 from aqe_audit.live.builds.properties import user_settings
 from aqe_audit.live.builds.resolve import resolve_on
-from aqe_audit.live.command.applications import Applications, any_is_running
 from aqe_audit.live.command.detection import commands_spark, with_submit_flags
-from aqe_audit.live.command.environment import launch_settings, variables_for
-from aqe_audit.live.command.process import Command
+from aqe_audit.live.command.run import CommandRun
 from aqe_audit.live.options import Options, Progress
-from aqe_audit.live.problems import Problems
 from aqe_audit.report import Report
 
-__all__ = ["audit_command", "build_for", "run_command"]
+__all__ = ["CommandRun", "audit_command", "build_for"]
 
 
 def audit_command(words: Sequence[str], options: Options, progress: Progress) -> Report:
     build = build_for(words, options, progress)
     progress(f"Running {Path(words[0]).name} on {build}")
-    return run_command(words, build, Problems())[0]
-
-
-def run_command(
-    words: Sequence[str], build: Build, problems: Problems, log: Path | None = None
-) -> tuple[Report, int]:
-    """Its audit, and its wall-clock time in milliseconds."""
-    program = Path(words[0]).name
-    with tempfile.TemporaryDirectory(prefix="aqe-audit-", ignore_cleanup_errors=True) as folder:
-        scratch = Path(folder).resolve()
-        command = Command(words, variables_for(build, scratch), program)
-        began = time.monotonic()
-        with problems.collecting():
-            try:
-                code = command.run(build.options.timeout, log)
-                command.wait_for_spark(lambda: any_is_running(scratch))
-                if code:
-                    step = "" if log else "Its own output is above. The report holds what ran."
-                    raise AuditError(f"{program} {command.how_it_ended}.", step)
-            finally:
-                wall_ms = round((time.monotonic() - began) * 1000)
-                command.stop()
-        report = Applications(program, build, scratch, problems).report()
-        report = replace(report, launch_settings=launch_settings(build, scratch))
-    notes = (*filter(None, [build.note]), *report.notes)
-    return replace(report, notes=notes), wall_ms
+    return CommandRun(words, build).audit()
 
 
 def _refuse_what_cannot_run(words: Sequence[str], options: Options) -> None:

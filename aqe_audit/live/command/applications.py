@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from aqe_audit.engines import NO_ENGINE
+from aqe_audit.engines.spark import EXPLAIN_PROVIDERS
 from aqe_audit.errors import AuditError
 from aqe_audit.inspection.logs import audit_log
 from aqe_audit.inspection.results import Total
@@ -29,7 +30,6 @@ _NOT_SEEN = (
     "and containers drop it. If it uses a Spark Connect server, run `aqe-audit inspect` on that "
     "server's event log."
 )
-_EXPLAIN_PROVIDERS = "spark.sql.extendedExplainProviders"
 
 
 class Started(msgspec.Struct):
@@ -102,7 +102,7 @@ class Applications:
             version = jar.version if jar else None
             environment = replace(capture.environment, engine=engine.name, engine_version=version)
             # The engine's reasons were read, as they would have been under this setting.
-            asked = {**(capture.settings or {}), _EXPLAIN_PROVIDERS: engine.explain_provider or ""}
+            asked = {**(capture.settings or {}), EXPLAIN_PROVIDERS: engine.explain_provider or ""}
             return replace(check.checked(capture), environment=environment, settings=asked)
 
         source = Input(log, (LocalFile(name=log),))
@@ -135,10 +135,12 @@ class Applications:
         if why == "remote-server":
             return remote_driver_error(f"{self._program} uses a remote Spark Connect server")
         if why == "remote-driver":
-            cause = (
-                f"A spark-submit in {self._program} asks for cluster deploy mode or a remote server"
+            return AuditError(
+                f"A spark-submit in {self._program} asks for cluster deploy mode or a remote Spark "
+                "Connect server, and was stopped before it submitted anything.",
+                "For cluster deploy mode, give aqe-audit --conf spark.submit.deployMode=cluster. "
+                "For a remote server, use `aqe-audit inspect EVENT_LOG`.",
             )
-            return remote_driver_error(cause)
         if why == "other-spark":
             spark, _, scala = detail.partition(" ")
             ours, line = self._build.spark, ".".join(spark.split(".")[:2])

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from aqe_audit.live.builds.python import users_python
 from aqe_audit.live.builds.spark import Distribution, describe, own_sparks
 from aqe_audit.live.options import Options
+from aqe_audit.live.session.rollout import SubmitFlags
 
 _SPARK_SCRIPTS = ("spark-submit", "spark-sql", "spark-shell", "pyspark", "run-example")
 _PYTHON = re.compile(r"(python|pypy)[\d.]*")
@@ -22,8 +23,12 @@ _FLAGS = {
     "--remote": "spark.remote",
     "--jars": "spark.jars",
     "--packages": "spark.jars.packages",
+    "--files": "spark.files",
     "--driver-class-path": "spark.driver.extraClassPath",
+    "--driver-memory": "spark.driver.memory",
+    "--executor-memory": "spark.executor.memory",
 }
+_PROPERTIES_FILE = "--properties-file"
 
 
 def commands_spark(command: Sequence[str], options: Options) -> Distribution | None:
@@ -31,11 +36,13 @@ def commands_spark(command: Sequence[str], options: Options) -> Distribution | N
     return next(filter(None, _candidates(command, options)), None)
 
 
-def with_submit_flags(command: Sequence[str], options: Options) -> Options:
-    """Our options as the command's own flags change them, for finding the engine that it brings."""
-    if Path(command[0]).name not in _SPARK_SCRIPTS:
-        return options
-    conf, flags, words = {}, {}, iter(command[1:])
+def is_spark_script(command: Sequence[str]) -> bool:
+    return Path(command[0]).name in _SPARK_SCRIPTS
+
+
+def submit_flags(command: Sequence[str]) -> SubmitFlags:
+    conf, flags, file = {}, {}, None
+    words = iter(command[1:] if is_spark_script(command) else ())
     for word in words:
         if not word.startswith("-"):
             break
@@ -45,9 +52,25 @@ def with_submit_flags(command: Sequence[str], options: Options) -> Options:
             conf[value.partition("=")[0]] = value.partition("=")[2]
         elif flag in _FLAGS:
             flags[_FLAGS[flag]] = value
-        elif flag == "--properties-file":
-            options = replace(options, properties_file=value)
-    return replace(options, conf=options.conf | conf | flags)
+        elif flag == _PROPERTIES_FILE:
+            file = value
+    return SubmitFlags(conf | flags, file)
+
+
+def with_submit_flags(command: Sequence[str], options: Options) -> Options:
+    """Our options as the command's own flags change them."""
+    flags = submit_flags(command)
+    file = flags.properties_file or options.properties_file
+    return replace(options, conf=options.conf | flags.settings, properties_file=file)
+
+
+def with_properties_file(command: Sequence[str], file: Path) -> list[str]:
+    """If the command names a properties file, `file` takes its place."""
+    words = list(command)
+    if submit_flags(command).properties_file:
+        at = next(n for n, word in enumerate(words) if word.partition("=")[0] == _PROPERTIES_FILE)
+        words[at : at + 1 + (words[at] == _PROPERTIES_FILE)] = [_PROPERTIES_FILE, str(file)]
+    return words
 
 
 def _candidates(command: Sequence[str], options: Options) -> Iterator[Distribution | None]:

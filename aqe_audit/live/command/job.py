@@ -12,12 +12,13 @@ from aqe_audit.errors import AuditError
 from aqe_audit.live.builds import Build
 from aqe_audit.live.builds.properties import CONNECT_VARIABLES, merge
 from aqe_audit.live.command.applications import Applications, any_is_running
-from aqe_audit.live.command.environment import launch_settings, variables_for
+from aqe_audit.live.command.environment import variables_for, was_encrypted
 from aqe_audit.live.command.process import Command
 from aqe_audit.live.problems import Problems
 from aqe_audit.live.session import launch
 from aqe_audit.live.session.job import JobSession
 from aqe_audit.live.session.process import WORKER
+from aqe_audit.live.session.rollout import settings_to_roll_out
 from aqe_audit.plan import Capture
 from aqe_audit.report import Report
 
@@ -44,7 +45,8 @@ def run_job(job: JobSession, problems: Problems, on_capture: Callable[[Capture],
             )
     if not job.settings:
         command.stop()
-    report = replace(applications.report(), launch_settings=launch_settings(job.build, scratch))
+    to_roll_out = settings_to_roll_out(job.build, encrypted=was_encrypted(scratch))
+    report = replace(applications.report(), launch_settings=to_roll_out)
     return replace(report, notes=(*_replaced(job.build, applications.settings), *report.notes))
 
 

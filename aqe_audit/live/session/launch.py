@@ -10,14 +10,12 @@ import javaproperties
 from msgspec.structs import asdict
 
 from aqe_audit.engines import Engine, keeping_encryption, version_key
-from aqe_audit.engines.spark import ENCRYPTION
 from aqe_audit.live.builds import Build
 from aqe_audit.live.builds.agent import hook_jar
 from aqe_audit.live.builds.cache import cache_folder
 from aqe_audit.live.builds.maven import ivy_settings
-from aqe_audit.live.builds.properties import CONNECT_VARIABLES, merge, user_settings
+from aqe_audit.live.builds.properties import CONNECT_VARIABLES, merge
 from aqe_audit.live.builds.python import WORKERS_PYTHON, py_files_path
-from aqe_audit.live.options import Options
 from aqe_audit.live.session import warehouse
 
 _LOOPBACK = "127.0.0.1"
@@ -29,8 +27,6 @@ LOCAL_ONLY = {
     "spark.ui.enabled": "false",
 }
 DEFAULT_MASTER = "local[*]"
-_DECIDE_RESULTS = ("spark.sql.", "spark.hive.", "spark.hadoop.hive.")
-_PROTECTIONS = ("spark.io.encryption.", "spark.network.crypto.", "spark.authenticate", "spark.ssl.")
 
 
 def master(build: Build) -> str:
@@ -104,23 +100,6 @@ def engine_settings(build: Build) -> dict[str, str]:
         settings["spark.jars"] = build.jar.path.as_uri()
         settings["spark.executor.extraClassPath"] += f"{os.pathsep}./{build.jar.path.name}"
     return settings
-
-
-def settings_to_roll_out(build: Build, *, encrypted: bool = False) -> dict[str, str]:
-    """The engine's launch settings with the user's values, and the user's own for the engine.
-
-    They take the place of the user's properties file, so they also hold those of its settings
-    whose loss would raise no error. `encrypted` says that an application ran with I/O encryption.
-    """
-    if build.engine is None:
-        return {}
-    file = user_settings(Options(properties_file=build.options.properties_file), build.spark.home)
-    kept = {key: value for key, value in file.items() if key.startswith(_DECIDE_RESULTS)}
-    given = build.settings | ({ENCRYPTION: "true"} if encrypted else {})
-    ours = {key: value for key, value in engine_settings(build).items() if value}
-    prefixes = (f"spark.{build.engine.name}.", *_PROTECTIONS)
-    own = {key: value for key, value in given.items() if key in ours or key.startswith(prefixes)}
-    return merge(ours, kept | own, keeping_encryption(build.engine, given))
 
 
 def environment(build: Build, settings: Mapping[str, str], scratch: Path) -> dict[str, str]:

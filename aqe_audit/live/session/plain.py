@@ -71,9 +71,9 @@ def _off_heap_as_heap(build: Build, settings: Mapping[str, str]) -> dict[str, st
         return {}
     role = "driver" if launch.in_one_jvm(build) else "executor"
     key, default = f"spark.{role}.memory", os.environ.get(f"SPARK_{role.upper()}_MEMORY", "1g")
-    off_heap = _mebibytes(settings.get("spark.memory.offHeap.size", "0"), "b")
+    off_heap = mebibytes(settings.get("spark.memory.offHeap.size", "0"), "b")
     changes = {
-        key: f"{_mebibytes(settings.get(key, default), 'm') + off_heap}m",
+        key: f"{mebibytes(settings.get(key, default), 'm') + off_heap}m",
         "spark.memory.offHeap.enabled": None,
         "spark.memory.offHeap.size": None,
     }
@@ -83,7 +83,7 @@ def _off_heap_as_heap(build: Build, settings: Mapping[str, str]) -> dict[str, st
     return changes
 
 
-def _mebibytes(size: str, default_unit: str) -> int:
+def mebibytes(size: str, default_unit: str) -> int:
     found = _SIZE.fullmatch(size.strip().lower())
     if found is None:
         raise AuditError(f"{size} is not a size of memory.", "Write it as 512m or 4g.")

@@ -1,0 +1,128 @@
+"""Compare what a run on the engine wrote with what two runs on plain Spark did.
+
+Each run replaces the data of the one before, so only hashes and the first rows are kept of it.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass
+from functools import cache
+
+from aqe_audit.errors import AuditError
+from aqe_audit.live.experiments.row_pairing import changed_columns
+from aqe_audit.live.outputs.difference import difference
+from aqe_audit.live.outputs.reading import Reader
+from aqe_audit.live.session.query import SparkError
+from aqe_audit.live.worker.protocol import QueryResult
+from aqe_audit.report.tuning import Output
+from aqe_audit.sources.eventlog.writes import Target, Writes
+
+Read = Callable[[Target, frozenset[int]], QueryResult]
+_NONE = frozenset[int]()
+
+
+@dataclass(frozen=True)
+class _Expected:
+    result: QueryResult | None = None
+    why_not: str | None = None
+    left_out: frozenset[int] = _NONE
+
+
+class Outputs:
+    """Call `learn` after each of the two runs on plain Spark, and `compare` after a later one."""
+
+    def __init__(self, new_reader: Callable[[Writes], AbstractContextManager[Reader]]) -> None:
+        self._new_reader = new_reader
+        self._on_spark = Writes()
+        self._runs_on_spark = 0
+        self._expected: dict[Target, _Expected] = {}
+
+    def learn(self, writes: Writes) -> None:
+        self._on_spark = writes
+        self._runs_on_spark += 1
+        is_first = self._runs_on_spark == 1
+        with ExitStack() as stack:
+            read = self._reading(stack)
+            earlier = {now: self._expected.get(then) for then, now in self._paired(writes) if then}
+            self._expected = {
+                target: _as_on_spark(target, earlier.get(target), read, is_first)
+                for target in writes.targets
+            }
+
+    def compare(self, writes: Writes) -> tuple[Output, ...]:
+        with ExitStack() as stack:
+            read = self._reading(stack)
+            pairs = list(self._paired(writes))
+            if any(then is None and now and now.format is None for then, now in pairs):
+                # The engine's own nodes may not say where they write. Plain Spark's did.
+                pairs = [(then, now or then) for then, now in pairs if then or (now and now.format)]
+            return tuple(self._compared(*pair, read) for pair in pairs)
+
+    def _compared(self, on_spark: Target | None, target: Target | None, read: Read) -> Output:
+        if on_spark is None or target is None:
+            (only,), where = (
+                filter(None, (on_spark, target)),
+                "plain Spark" if on_spark else "the engine",
+            )
+            return Output(target=only.name, note=f"only the run on {where} shows a write to it")
+        expected = self._expected[on_spark]
+        if expected.result is None:
+            return Output(target=on_spark.name, note=expected.why_not)
+        left_out = tuple(expected.result.columns[at].name for at in sorted(expected.left_out))
+        try:
+            found = read(target, expected.left_out)
+        except AuditError as error:
+            return Output(target=on_spark.name, note=f"it could not be read back: {error.cause}")
+        same, note = difference(expected.result, found, target, self._on_spark)
+        return Output(target=on_spark.name, same=same, left_out=left_out, note=note)
+
+    def _paired(self, writes: Writes) -> Iterator[tuple[Target | None, Target | None]]:
+        """Folders that have another name in each run, as with a time in it, pair by their order."""
+        unpaired = [target for target in self._expected if target not in writes.targets]
+        for target in writes.targets:
+            alike = (each for each in unpaired if each.format == target.format)
+            earlier = target if target in self._expected else next(alike, None)
+            unpaired = [each for each in unpaired if each != earlier]
+            yield earlier, target
+        yield from ((each, None) for each in unpaired)
+
+    def _reading(self, stack: ExitStack) -> Read:
+        """Spark only starts if there is something to read."""
+
+        @cache
+        def started() -> Reader | AuditError:
+            try:
+                return stack.enter_context(self._new_reader(self._on_spark))
+            except AuditError as error:
+                return error
+
+        def read(target: Target, left_out: frozenset[int]) -> QueryResult:
+            if target.format is None:
+                raise SparkError("aqe-audit does not read this kind of output")
+            if isinstance(reader := started(), AuditError):
+                raise reader
+            return reader.read(target, left_out)
+
+        return read
+
+
+def _as_on_spark(
+    target: Target, earlier: _Expected | None, read: Read, is_first: bool
+) -> _Expected:
+    try:
+        now = read(target, _NONE)
+        if is_first:
+            return _Expected(now)
+        if earlier is None or (then := earlier.result) is None:
+            return _Expected(why_not="only one of the two runs on plain Spark left it")
+        if (then.rows, len(then.columns)) != (now.rows, len(now.columns)):
+            counts = f"{then.rows:,} rows, and then {now.rows:,}"
+            return _Expected(why_not=f"plain Spark left {counts}. Reset it with --prepare")
+        varying = frozenset(changed_columns(then, now))
+        if not varying and then.exact == now.exact:
+            return _Expected(now)
+        if len(varying) in (0, len(now.columns)):
+            return _Expected(why_not="its rows differ between two runs on plain Spark too")
+        return _Expected(read(target, varying), left_out=varying)
+    except AuditError as error:
+        return _Expected(why_not=f"it could not be read back: {error.cause}")
