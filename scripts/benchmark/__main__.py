@@ -21,6 +21,7 @@ import remedy_answers
 import running
 import tuning
 import wrong_results
+import yarn
 from measure import Bench
 
 PARTS = {
@@ -34,6 +35,8 @@ PARTS = {
     "remedies": remedies.remedies,
     "remedy-answers": remedy_answers.answers,
     "tune": tuning.tune,
+    "tune-outputs": tuning.wrong_outputs,
+    "yarn": yarn.yarn,
     "sweep": wrong_results.sweep,
     "false-alarms": wrong_results.false_alarms,
     "large-results": wrong_results.large_results,

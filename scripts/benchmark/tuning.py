@@ -1,23 +1,20 @@
-"""Tune three workloads, and then time the result with Spark's own commands, without aqe-audit."""
+"""Use `tune` again and again, and time its advice with Spark's own commands, without aqe-audit."""
 
 import json
+import re
 import shlex
-import subprocess
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 
-import javaproperties
 import tpch
 from measure import Bench, Command, Result
 
-from aqe_audit.live.builds import resolve
+from aqe_audit.live.builds import Build, resolve
 from aqe_audit.live.options import Options, silent
 
 SPARK, ENGINE = "4.1", "comet:1.2.0"
 JOBS = Path(__file__).resolve().parent / "jobs"
-LAKEHOUSE_ROWS = 200_000
 # On two cores the optimising compiler takes more of so short a job's time than the job does.
 FLAGS = shlex.split(
     "--master local[2] --driver-memory 3g --driver-java-options -XX:TieredStopAtLevel=1 "
@@ -25,90 +22,74 @@ FLAGS = shlex.split(
     "--conf spark.sql.catalogImplementation=in-memory --conf spark.ui.enabled=false "
     "--conf spark.driver.host=127.0.0.1"
 )
-_CACHE = "spark.comet.exec.inMemoryCache.enabled"
-
-
-@dataclass(frozen=True)
-class Workload:
-    name: str
-    program: str
-    arguments: list[str]
-    by_hand: list[list[str]]
-    """The fastest sets of switches that were found without `tune`, and that keep the results."""
-    variables: dict[str, str] = field(default_factory=dict)
-
-
-def cached_tpch(set_up: list[str], queries: list[str], folder: Path) -> Workload:
-    file = folder / "cached.sql"
-    file.write_text("\n;\n".join([*set_up, *(queries[n - 1] for n in (1, 3, 6, 10, 12, 14))]) + ";")
-    return Workload("Cached TPC-H", "spark-sql", ["-f", str(file)], [[_CACHE]])
-
-
-def lakehouse(python: Path, iceberg: list[str], folder: Path) -> Workload:
-    """`python` has pandas and pyarrow, and the flags `iceberg` bring Iceberg's runtime."""
-    job, data = JOBS / "lakehouse", folder / "orders"
-    subprocess.run([python, job / "gen.py", data, str(LAKEHOUSE_ROWS)], check=True)
-    arguments = [*iceberg, str(job / "job.py"), str(data), str(folder / "warehouse")]
-    by_hand = [_CACHE, "spark.comet.convert.json.enabled", "spark.comet.write.iceberg.enabled"]
-    variables = {"PYSPARK_PYTHON": str(python)}
-    return Workload("Lakehouse job", "spark-submit", arguments, [by_hand], variables)
-
-
-def python_udf(folder: Path) -> Workload:
-    arguments = [str(JOBS / "python_udf.py"), str(folder / "digests")]
-    return Workload("Python UDF", "spark-submit", arguments, [], {"PYSPARK_PYTHON": sys.executable})
+TABLE_FORMATS = (
+    "io.delta:delta-spark_4.1_2.13:4.4.1",
+    "org.apache.iceberg:iceberg-spark-runtime-4.1_2.13:1.11.0",
+)
 
 
 def tune(bench: Bench) -> Iterator[Result]:
-    build = resolve(Options(spark=SPARK, engine=ENGINE), silent)
-    tools = bench.folder / "pandas"
-    subprocess.run([sys.executable, "-m", "venv", tools], check=True)
-    subprocess.run([tools / "bin" / "pip", "install", "-q", "pandas<3", "pyarrow"], check=True)
-    iceberg = ["--packages", "org.apache.iceberg:iceberg-spark-runtime-4.1_2.13:1.11.0"]
-    for workload in (
-        cached_tpch(*tpch.statements(bench.folder, build), bench.folder),
-        lakehouse(tools / "bin" / "python", iceberg, bench.folder),
-        python_udf(bench.folder),
-    ):
-        run_tune(bench, workload)
-        yield from check(bench, workload)
+    """`--rounds` is the number of uses of `tune` on each workload, and of runs without it."""
+    set_up, queries = tpch.statements(bench.folder, _build())
+    file = bench.folder / "cached.sql"
+    file.write_text("\n;\n".join([*set_up, *(queries[n - 1] for n in (1, 3, 6, 10, 12, 14))]) + ";")
+    cached = ["spark-sql", "-f", str(file)]
+    uses = [_tuned(bench, cached) for _ in range(bench.rounds)]
+    faster = [use for use in uses if use["verdict"] == "faster"]
+    missed = len(uses) - len(faster)
+    yield Result("cached TPC-H: uses without `faster`", missed, len(uses) / 5, "", _listed(uses))
+    if faster:
+        outside = _ratio_outside(bench, cached)
+        beyond = sum(not use["ratio"]["low"] <= outside <= use["ratio"]["high"] for use in faster)
+        yield Result(
+            "cached TPC-H: intervals that miss it", beyond, 0, "", f"{outside:.2f} outside"
+        )
+    udf = ["spark-submit", str(JOBS / "python_udf.py"), str(bench.folder / "digests")]
+    uses = [_tuned(bench, udf) for _ in range(bench.rounds)]
+    false = sum(use["verdict"] == "faster" for use in uses)
+    yield Result("Python UDF: uses with `faster`", false, 0, "", _listed(uses))
 
 
-def run_tune(bench: Bench, workload: Workload) -> None:
-    formats = [f"--format={name}:{workload.name}.{name}" for name in ("json", "conf")]
-    own = _command(workload, [])
-    words = [sys.executable, "-m", "aqe_audit", "tune", "--repeatable", "--engine", ENGINE]
-    bench.run(Command([*words, *formats, "--", *own.words], (0,), variables=own.variables))
+def wrong_outputs(bench: Bench) -> Iterator[Result]:
+    job = [str(JOBS / "wrong_values.py"), str(bench.folder / "out")]
+    found = _tuned(bench, ["spark-submit", "--packages", ",".join(TABLE_FORMATS), *job])
+    same = {re.split(r"[./]", each["target"])[-1]: each["same"] for each in found["outputs"]}
+    right = {"right": True, "folder": False, "delta": False, "iceberg": False}
+    wrong = (found["verdict"] != "differs") + len(same.items() ^ right.items())
+    yield Result("wrong verdicts on four outputs", wrong, 0, "", json.dumps(found["outputs"]))
 
 
-def check(bench: Bench, workload: Workload) -> Iterator[Result]:
-    """Any failure of a run ends the benchmark."""
-    report = json.loads((bench.folder / f"{workload.name}.json").read_text())
-    tuning, stock = report["tuning"], report["launch_settings"]
-    runs = sum(len(trial["wall_ms"]) for trial in tuning["trials"])
-    chosen = " ".join(tuning["settings"]) or "no settings"
-    yield Result(f"{workload.name}: runs of tune", runs, 12, "", chosen)
-    files = {"tuned": bench.folder / f"{workload.name}.conf"}
-    for switches in [[], *workload.by_hand]:
-        if not switches or set(switches) != set(tuning["settings"]):
-            file = files[" ".join(switches) or "stock"] = bench.folder / f"{len(files)}.conf"
-            file.write_text(javaproperties.dumps(stock | dict.fromkeys(switches, "true")))
-    commands = {
-        name: _command(workload, ["--properties-file", str(f)]) for name, f in files.items()
-    }
-    if tuning["engine_helps"]:
-        commands["plain Spark"] = _command(workload, [])
-    costs = bench.alternate(*commands.values(), warm_up=False)
-    seconds = {name: cost.seconds for name, cost in zip(commands, costs, strict=True)}
-    detail = "; ".join(f"{name} {each:.1f} s" for name, each in seconds.items())
-    tuned = seconds["tuned"]
-    yield Result(f"{workload.name}: against stock", tuned / seconds["stock"], 1, "x", detail)
-    yield Result(f"{workload.name}: against the best", tuned / min(seconds.values()), 1.1, "x")
-    if not workload.by_hand:
-        yield Result(f"{workload.name}: settings advised", len(tuning["settings"]), 0, "")
+def _tuned(bench: Bench, words: list[str]) -> dict:
+    """The settings file of the last use that said `faster` stays, as faster.conf."""
+    own = _command(words, [])
+    program = [sys.executable, "-m", "aqe_audit", "tune", "--repeatable", "--engine", ENGINE]
+    program += ["--format=json:tuned.json", "--format=conf:tuned.conf", "--", *own.words]
+    bench.run(Command(program, (0, 2), variables=own.variables))
+    found = json.loads((bench.folder / "tuned.json").read_text())["tuning"]
+    if found["verdict"] == "faster":
+        (bench.folder / "tuned.conf").replace(bench.folder / "faster.conf")
+    return found
 
 
-def _command(workload: Workload, flags: list[str]) -> Command:
-    home = resolve(Options(spark=SPARK, engine=ENGINE), silent).spark.home
-    words = [str(home / "bin" / workload.program), *FLAGS, *flags, *workload.arguments]
-    return Command(words, (0,), variables={"SPARK_HOME": str(home), **workload.variables})
+def _ratio_outside(bench: Bench, words: list[str]) -> float:
+    from_file = _command(words, ["--properties-file", "faster.conf"])
+    plain, tuned = bench.alternate(_command(words, []), from_file, warm_up=False)
+    return plain.seconds / tuned.seconds
+
+
+def _listed(uses: list[dict]) -> str:
+    runs = (sum(len(trial["wall_ms"]) for trial in use["trials"]) + 1 for use in uses)
+    return "; ".join(
+        f"{use['verdict']} {use['ratio']} in {count} runs"
+        for use, count in zip(uses, runs, strict=True)
+    )
+
+
+def _build() -> Build:
+    return resolve(Options(spark=SPARK, engine=ENGINE), silent)
+
+
+def _command(words: list[str], flags: list[str]) -> Command:
+    home = _build().spark.home
+    variables = {"SPARK_HOME": str(home), "PYSPARK_PYTHON": sys.executable}
+    return Command([str(home / "bin" / words[0]), *FLAGS, *flags, *words[1:]], (0,), "", variables)
