@@ -59,7 +59,7 @@ def audit_log(
         notes=tuple(log.notes),
         skipped=dict(log.skipped),
         applications=log.applications,
-        duration_ms=log.application.duration_ms,
+        duration_ms=sum(wall_ms for _, wall_ms in log.runs),
     )
 
 

@@ -27,7 +27,7 @@ class Result(Struct, frozen=True, kw_only=True):
     skipped: dict[str, int] = {}
     applications: int = 0
     duration_ms: int = 0
-    """From the start of one application to the last event of its log."""
+    """How long the applications of one log ran."""
     too_old: int = 0
     forecasts: tuple[ApplicationForecast, ...] = ()
     """One for each application."""

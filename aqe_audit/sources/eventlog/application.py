@@ -24,7 +24,6 @@ class Application:
     started: bool = False
     ended: bool = False
     databricks: bool = False
-    first_time: float | None = None
     last_time: float | None = None
     """The time of the latest event that was read, in seconds since the epoch."""
     task_ms: int = 0
@@ -40,10 +39,6 @@ class Application:
         )
 
     @property
-    def duration_ms(self) -> int:
-        return round(1000 * ((self.last_time or 0) - (self.first_time or 0)))
-
-    @property
     def complete(self) -> bool:
         """Whether the log reaches its end. Databricks stops a cluster without writing one."""
         return self.ended or self.databricks
@@ -54,7 +49,6 @@ class Application:
 
     def saw_time(self, milliseconds: int) -> None:
         if 0 < milliseconds < 2**53:
-            self.first_time = min(self.first_time or 2**53, milliseconds / 1000)
             self.last_time = max(self.last_time or 0, milliseconds / 1000)
 
     def saw_settings(self, event: EnvironmentUpdate) -> None:
