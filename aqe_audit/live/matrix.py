@@ -16,8 +16,9 @@ from aqe_audit.live.session.query import SparkError
 from aqe_audit.live.session.results import Measurement, Runnable
 from aqe_audit.live.session.session import Session
 from aqe_audit.live.workload.files import Statement
-from aqe_audit.report import Report
+from aqe_audit.report import Problem, Report
 from aqe_audit.report.comparison import Column
+from aqe_audit.wording import listed
 
 
 def _new_session(options: Options, progress: Progress) -> Session:
@@ -46,9 +47,13 @@ def run_matrix(
                         expected[query_name] = _recorded(runnable)
                     else:
                         same[query_name] = _agrees(runnable, expected.get(query_name, []))
-        report = replace(
-            summarise(runner.report()) if runner else Report(), problems=problems.found
-        )
+        found = problems.found
+        if unknown := [query for query, agrees in same.items() if agrees is None]:
+            cause = (
+                f"The result of {listed(unknown)} could not be compared with the first target's."
+            )
+            found += (Problem(cause, "Pass --allow-incomplete to accept that."),)
+        report = replace(summarise(runner.report()) if runner else Report(), problems=found)
         columns.append(Column(target=name, report=report, results_agree=same))
         if problems.interrupted:
             break

@@ -33,11 +33,11 @@ def test_results_that_differ_fail():
     assert result.exit_code == 1
 
 
-def test_other_rows_under_a_limit_without_an_order_are_no_difference():
+def test_other_rows_under_a_limit_without_an_order_neither_differ_nor_pass():
     other = FakeSession()
     other.rows = lambda settings, sql: 2
     result = matrix(FakeSession(), other, sql="SELECT * FROM t LIMIT 1")
-    assert (result.exit_code, result.targets[1].results_agree) == (0, {"w": None})
+    assert (result.exit_code, result.targets[1].results_agree) == (2, {"w": None})
 
 
 def test_a_target_that_cannot_start_does_not_stop_the_others():
