@@ -119,6 +119,8 @@ NATIVE = ("native", [])
         ("named_struct(k, k#1, s, s#2) IN ([1,a],[2,b])", ("partial", ["Project"])),
         ("array_contains([1,2], k#1)", NATIVE),
         ("rand(-8664599453661195138)", NATIVE),
+        # Comet takes a seed that is a bigint, and refuses an int. Both print alike.
+        ("rand(1)", ("unknown", ["rand"])),
         ("abs(s#2)", ("unknown", ["abs (string)"])),
     ],
 )
@@ -133,6 +135,7 @@ def test_a_function_goes_by_its_time_zone_and_its_constants(expression, expected
         ("array_contains(m#3, a)", NATIVE),
         ("array_contains(k#1, s#2)", ("native", ["array_contains"])),
         ("sort_array(m#3, true)", NATIVE),
+        ("sort_array(array(s#2, [1.5]), true)", ("partial", ["Project"])),
         ("round(k#1[0].a, 1)", ("native", ["round"])),
         ("octet_length(m#3[0])", NATIVE),
         ("octet_length(w#4.n.b)", ("partial", ["Project"])),

@@ -2,7 +2,7 @@
 
     python scripts/engine_support VERSION --spark 4.1 [--plans FILE.jsonl]
 
-It plans some 10,000 small queries, which takes five minutes. --plans keeps their plans, so
+It plans about 7,000 small queries, which takes five minutes. --plans keeps their plans, so
 that a later call plans only those that are new.
 """
 

@@ -1,10 +1,12 @@
 """Spark's types, read from how a plan prints them: `array<struct<x:decimal(9,2)>>`."""
 
 import re
+from functools import lru_cache
 
 from aqe_audit.engines.support import ANY_TYPE
 
 
+@lru_cache(maxsize=4096)
 def type_name(printed: str) -> str:
     """The type without the details that make no difference to an engine."""
     outer, _, inside = printed.partition("<")
@@ -33,6 +35,7 @@ def element_of(printed: str) -> str:
     return _parts(printed)[-1] if printed.startswith(("array<", "map<")) else ANY_TYPE
 
 
+@lru_cache(maxsize=4096)
 def fields_of(printed: str) -> dict[str, str]:
     fields = (part.partition(":") for part in _parts(printed))
     return {name.strip("`"): kind for name, _, kind in fields if kind}

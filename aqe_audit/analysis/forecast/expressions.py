@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from aqe_audit.analysis.forecast.data_types import element_of, fields_of, precision, type_name
 from aqe_audit.engines.support import ANY_NUMBER, ANY_TYPE, COMPUTED, IN_JVM, Need
@@ -46,6 +47,7 @@ SAME, ELEMENT, ARRAY = "its argument's", "its argument's element's", "an array o
 """A function's return type can be given by that of its first argument that is no constant."""
 
 
+@lru_cache(maxsize=4096)
 def need_of(name: str, kind: str) -> Need:
     """For what takes one value, such as a sort key."""
     return Need(name, (type_name(kind),), (f"0 {type_name(kind)}",))
