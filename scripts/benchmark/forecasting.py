@@ -170,7 +170,8 @@ def _finished(entries: Sequence[Entry], others: Sequence[Entry]) -> list[Entry]:
 
 
 def _first_blocker(report: Report) -> str:
-    return next((f"{b.kind} {b.subject}" for b in report.blockers), "none")
+    """Only the queries of the real run are compared, so work outside queries is left out."""
+    return next((f"{b.kind} {b.subject}" for b in report.blockers if b.kind != "rdd"), "none")
 
 
 def speed(bench: Bench, tpcds: Path) -> Iterator[Result]:
