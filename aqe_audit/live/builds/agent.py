@@ -1,4 +1,7 @@
-"""Compile our Java once for each Spark, with the compiler that Spark itself ships."""
+"""Compile our Java once for each Spark, with the compiler that Spark itself ships.
+
+The user therefore needs no JDK, and the package holds no binary.
+"""
 
 import hashlib
 import os

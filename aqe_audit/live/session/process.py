@@ -1,4 +1,8 @@
-"""The worker as a child process: start it, talk to it, and leave nothing of it behind."""
+"""The worker as a child process: start it, talk to it, and leave nothing of it behind.
+
+Spark is driven from a process of its own, which keeps our standard output clean, lets the audit
+survive a native crash, and can be killed.
+"""
 
 import os
 import queue

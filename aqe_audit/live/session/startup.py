@@ -51,7 +51,11 @@ def speed_ups(build: Build) -> list[str]:
 
 
 def for_demo(build: Build) -> list[str]:
-    """On so few rows the optimising compiler gains nothing."""
+    """On so few rows the optimising compiler gains nothing.
+
+    Other workloads keep it: without it, one of 20 million rows takes twice as long, and the task
+    time of Spark's operators is overstated.
+    """
     options = speed_ups(build)
     return options and options + _unless_overruled(
         {"-XX:TieredStopAtLevel=1": _OWN_COMPILER}, build
