@@ -127,12 +127,24 @@ public final class Lines {
         return name.equals("LogicalRelation") ? Trees.call(node, "relation") : null;
     }
 
+    /** Delta's commands run a copy of their query. Spark finds a copy's cache by this same test. */
+    private static Object cacheMarkOf(TreeNode node) {
+        Object own = CACHE_MARKS.get(node);
+        if (own != null) return own;
+        for (Object marked : CACHE_MARKS.keySet()) {
+            if (marked.getClass() == node.getClass() && ((QueryPlan) marked).sameResult((QueryPlan) node)) {
+                return CACHE_MARKS.get(marked);
+            }
+        }
+        return null;
+    }
+
     /** `outer` is the line of the nearest part above it that has one, such as where a view is read. */
     private void walk(TreeNode node, String alias, String outer) throws Exception {
         String own = lineOf(node.origin()), line = own == null ? outer : own, name = Trees.nameOf(node);
         boolean isAlias = node instanceof SubqueryAlias;
         if (isAlias) alias = ((SubqueryAlias) node).alias();
-        Object mark = MARKS.get(node), cacheMark = CACHE_MARKS.get(node);
+        Object mark = MARKS.get(node), cacheMark = cacheMarkOf(node);
         if (isAlias || cacheMark != null) {
             Object[] names = {isAlias ? alias : null};
             add("cache", names, node, cacheMark == null ? mark : cacheMark, defined("cache", alias, line));
