@@ -266,7 +266,7 @@ def test_every_format_gives_the_answer_and_a_saved_forecast_passes_nothing(cli, 
     result = cli("forecast", PLAIN, *(f"--format={name}:{name}.out" for name in names))
     assert result.exit_code == 0
     assert result.stdout.startswith("Forecast: Comet 1.2.0 would run ")
-    assert all("score" in (tmp_path / f"{name}.out").read_text() for name in names)
+    assert all("JSON" in (tmp_path / f"{name}.out").read_text() for name in names)
     saved = json.loads((tmp_path / "json.out").read_text())
     assert (saved["passed"], saved["native_time_share"]) == (False, None)
     assert {entry["verdict"] for entry in saved["queries"]} == {"unchecked"}

@@ -28,10 +28,10 @@ def entry_of(report, name):
 def test_a_log_whose_stages_lack_their_run_time_ranks_from_its_tasks(report):
     assert b"executorRunTime" not in logs.recorded("times-from-tasks")
     assert [(b.subject, b.time_basis) for b in report.blockers if b.queries] == [
-        ("slow_length", "measured"),
         ("JSON", "shared"),
         ("c", "shared"),
         ("CSV", "shared"),
+        ("slow_length", "measured"),
         ("regexp_replace", "measured"),
     ]
 
@@ -52,7 +52,8 @@ def test_start_up_is_called_that_and_gets_no_share(report):
     blockers = tuple(replace(blocker, start_up_ms=blocker.time_ms) for blocker in report.blockers)
     text = render(replace(report, blockers=blockers), width=120)
     assert "3,363 ms, mostly start-up" in text and "(46%)" not in text
-    assert "most of the task time is start-up" in text and "start-up" not in render(report)
+    assert "most of the task time is start-up" in text
+    assert "most of the task time is start-up" not in render(report)
 
 
 def test_a_fleet_adds_its_logs_up(report, tmp_path):
@@ -106,7 +107,8 @@ def test_the_gate(cli, tmp_path, arguments, code, said):
 
 def test_a_narrow_terminal_wraps_a_blockers_row_and_cuts_nothing(report):
     place = "src/main/python/pipeline/transforms.py:41"
-    placed = replace(report, blockers=(replace(report.blockers[0], where=(place,)),))
+    udf = next(blocker for blocker in report.blockers if blocker.kind == "python-udf")
+    placed = replace(report, blockers=(replace(udf, where=(place,), start_up_ms=None),))
     assert f"Python UDF slow_length   {place}   3,363 ms (46%)" in render(placed, width=120)
     narrow = render(placed, width=80)
     assert f"Python UDF slow_length   {place}\n    3,363 ms (46%)" in narrow

@@ -113,7 +113,7 @@ class Blocker(Struct, frozen=True, kw_only=True):
     """Set if no timer tells it from another blocker in its stage, so that `time_ms` is a guess:
     its time if all that the two took together were its own."""
     start_up_ms: int | None = None
-    """The part of `time_ms` that may be start-up, because its stages handled so little data."""
+    """The part of `time_ms` that went to starting Python workers, or to stages with little data."""
     new: bool = False
     """There is a baseline, and it doesn't accept this blocker."""
 

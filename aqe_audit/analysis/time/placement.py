@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from aqe_audit.analysis.plans.outline import Outline, PlanStep
 from aqe_audit.analysis.plans.writes import cache_write, native_write, spark_write
 from aqe_audit.engines.table import Covers, Timer
-from aqe_audit.engines.timers import meaning_of
+from aqe_audit.engines.timers import Count, meaning_of
 from aqe_audit.plan import Family, Stage
 
 _MS_PER_UNIT = {"timing": 1.0, "nsTiming": 1e-6}
@@ -21,12 +21,19 @@ class Member:
     writes: bool = False
     rows: float = 0
     """The rows that it read or the rows that it returned, whichever is more."""
-    timers: dict[Timer, float] = field(default_factory=dict)
+    timers: dict[Timer | Count, float] = field(default_factory=dict)
     """In milliseconds."""
     inputs: list["Member"] = field(default_factory=list)
 
     def timed(self, covers: Covers) -> list[float]:
-        return [ms for timer, ms in self.timers.items() if timer.covers == covers]
+        return [ms for t, ms in self.timers.items() if isinstance(t, Timer) and t.covers == covers]
+
+    @property
+    def start_up_ms(self) -> float:
+        """A reused Python worker reports all the time that it stood idle as time to prepare."""
+        starting = self.timers.get("starting workers", 0)
+        both = starting + self.timers.get("preparing workers", 0)
+        return both if starting and both <= max(self.timed("inputs"), default=0) else starting
 
     def subtree(self) -> list["Member"]:
         found = [self]

@@ -27,7 +27,7 @@ class Spent:
     ms: float = 0
     measured_ms: float = 0
     start_up_ms: float = 0
-    """The part from stages that handled little data."""
+    """The part from stages that handled little data, or from starting Python workers."""
     others_ms: float = 0
     """Time charged to other blockers, which no timer tells apart from this. It is not in `ms`."""
     shares: tuple[tuple[object, float], ...] = ()
@@ -99,7 +99,7 @@ class _Division:
             member: Spent(
                 ms,
                 self._measured[member],
-                start_up_ms=ms if self._is_start_up else 0,
+                start_up_ms=ms if self._is_start_up else min(member.start_up_ms, ms),
                 shares=tuple(self._shared[member]),
             )
             for member, ms in self._ms.items()
