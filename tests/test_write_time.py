@@ -160,6 +160,16 @@ def test_a_baseline_from_before_the_write_was_known_still_passes(cli, plan):
     report = json.loads(done.stdout)
     assert done.exit_code == 0 and "Delta" in [b["subject"] for b in report["blockers"]]
     assert "new" not in [entry["baseline"] for entry in report["queries"]]
+    assert not any(blocker["new"] for blocker in report["blockers"])
+
+
+@pytest.mark.parametrize(("arguments", "code"), [(DELTA, 0), (JDBC, 1)])
+def test_a_new_query_may_write_as_the_queries_of_such_a_baseline_do(cli, arguments, code):
+    Path("log").write_bytes(logs.log(saved(NATIVE, DELTA, written=None)))
+    assert cli("inspect", "log", "--baseline", "b.json", "--update-baseline").exit_code == 0
+    other = logs.node("CometColumnarToRow", measured("CometNativeScan parquet db.other"))
+    Path("log").write_bytes(logs.log([*saved(NATIVE, DELTA), *saved(other, arguments, 2)]))
+    assert cli("inspect", "log", "--baseline", "b.json").exit_code == code
 
 
 def test_a_report_whose_operators_are_all_native_says_that_the_rest_is_writing(audit):

@@ -46,6 +46,12 @@ def without_record(entry: Entry, accepted: Container[str], moved: Counter[str]) 
     return replace(entry, baseline="new", blockers=tuple(blockers), gate_failures=failures)
 
 
+def writes_without_a_node(entry: Entry) -> set[str]:
+    """A record may lack them: they only show once they write rows, and in no earlier release."""
+    commands = (row for row in entry.plans.final if row.name.startswith("Execute "))
+    return {label_of(entry.blockers[at]) for row in commands for at in row.blockers}
+
+
 def _reads_or_writes(blocker: Blocker) -> bool:
     return blocker.kind in ("scan", "write", "cache") or blocker.subject in SOURCES
 
@@ -160,7 +166,7 @@ def _added_code(entry: Entry, now: Record, record: Record) -> list[str]:
 
 def _new_blockers(entry: Entry, now: Record, record: Record, is_worse: bool) -> list[Blocker]:
     """Those that the record lacks. Of a query that got worse without any, those that hold more."""
-    before = record.blockers
+    before = dict.fromkeys(writes_without_a_node(entry), 0) | record.blockers
     if not is_worse:
         # Where another is gone, one that the record lacks may only have been renamed.
         is_comparable = (

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from aqe_audit.analysis.matching import MatchedQuery, work_of
-from aqe_audit.gate.accepting import compared_with, fixed_by, without_record
+from aqe_audit.gate.accepting import compared_with, fixed_by, without_record, writes_without_a_node
 from aqe_audit.gate.partners import Partners
 from aqe_audit.plan import Environment
 from aqe_audit.report import Entry, Report
@@ -47,6 +47,7 @@ def match_baseline(report: Report, baseline: Baseline | None) -> Matched:
             how = "same" if new in partners.same else "changed"
             matched.entries[at], matched.partners[at] = replace(entry, baseline=how), index
     accepted = {label for record in partners.records for label in record.blockers}
+    accepted.update(*(writes_without_a_node(report.queries[at]) for at in matched.partners))
     added = [at for query in partners.new() for at in query.outcomes]
     for at in added:
         entry = report.queries[at]
