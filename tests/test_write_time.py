@@ -182,3 +182,23 @@ def test_a_report_whose_operators_are_all_native_says_that_the_rest_is_writing(a
 def test_the_legend_adds_up_although_two_blockers_have_one_time(audit):
     legend = str(Bars(audit(*saved(JSON, DELTA))).of_report()).partition("<ul>")[2]
     assert re.findall(r"\((\d+)%\), up to 10.0 s", legend) == ["50", "50"]
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "step", "called"),
+    [
+        ("SaveIntoDataSource", DELTA.format("my sales/day=3"), SAVE, "write to my sales"),
+        ("SaveIntoDataSource", JDBC, SAVE, "write to totals"),
+        ("SaveIntoDataSource", "com.shop.Source@1, [], Append", SAVE, "save"),
+        (
+            "MergeInto",
+            "Delta[version=0, file:/lake/t], (a = b)",
+            "Rewriting 1 files",
+            "MERGE into t",
+        ),
+        ("Update", "Delta[version=1, ... ake/t], [a]", "Rewriting 2 files", "UPDATE on t"),
+    ],
+)
+def test_a_write_is_named_after_what_its_command_writes(audit, name, arguments, step, called):
+    begun = command(0, arguments, f"{name}Command")
+    assert audit(begun, *query(1, NATIVE, step, root=0), logs.end(0)).queries[0].name == called

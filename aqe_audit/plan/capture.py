@@ -78,6 +78,8 @@ class Capture(Struct, frozen=True, kw_only=True, eq=False):
     stages: tuple[Stage, ...] = ()
     written_as: str | None = None
     """If its stages wrote rows: `Delta`, `JDBC` or the like, for a plan that shows no write."""
+    written_to: str | None = None
+    """Likewise its table or path, by the command that it ran for."""
     set_up_stages: tuple[Stage, ...] = ()
     """Those of earlier statements that were not audited, and that filled a cache which it reads."""
     duration_ms: int | None = None

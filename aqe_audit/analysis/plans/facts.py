@@ -1,5 +1,6 @@
 """A capture's plans, outlined and paired: all that the rules look at."""
 
+import re
 from dataclasses import dataclass
 
 from aqe_audit.analysis.plans.emptied import put_back
@@ -10,6 +11,8 @@ from aqe_audit.analysis.plans.writes import native_write, outline_with_write, sp
 from aqe_audit.engines import Engine
 from aqe_audit.plan import Capture, Family, Node
 from aqe_audit.report import ReferenceKind
+
+_DELTA_WRITING = re.compile(r"(MERGE|UPDATE|DELETE)(?: at .*)? \(writing\)")
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class Facts:
         self.reference = self._reference(final)
         if self.reference and self.adaptive:
             put_back(self.final, self.reference.outline, self.reference.pairing)
-        self.writes = written(self.final)
+        self.writes = written(self.final, capture.written_to)
         self.name = _name(capture, self.final, self.writes)
         self._planned_write = native_write(self.reference.outline) if self.reference else None
         self.fallen_write = spark_write(self.final) if self._planned_write else None
@@ -104,6 +107,8 @@ class Facts:
 
 def _name(capture: Capture, final: Outline, target: str | None) -> str:
     """People know a write by what it writes, not by the method that started it."""
+    if target and not capture.named and (step := _DELTA_WRITING.fullmatch(capture.name)):
+        return f"{step[1]} {'into' if step[1] == 'MERGE' else 'on'} {target}"
     if target is None or not capture.named_after_action:
         return capture.name
     names = {step.kind.spark_name for step in final.steps}

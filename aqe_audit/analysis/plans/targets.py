@@ -15,16 +15,15 @@ _PATH_READ = re.compile(rf"(?:\(\d+ paths\)|Index) ?\[({_PATH})")
 _NO_NAME = re.compile(r".*=.*|[\W\d_T]*|part-.*|\w+:")
 
 
-def written(plan: Outline) -> str | None:
+def written(plan: Outline, by_its_command: str | None = None) -> str | None:
     above = (s for s in plan.main.steps if s.consumer is None and s.family == Family.COMMAND)
     for command in above:
         detail = command.node.detail[:_DETAIL_READ]
         if table := _TABLE_WRITTEN.search(detail):
-            name = table[1] or table[2]
-            return _folder(name) if "/" in name else short_name(name)
+            return _table_or_folder(table[1] or table[2])
         if path := _PATH_WRITTEN.search(detail):
             return _folder(path[1])
-    return None
+    return by_its_command and _table_or_folder(by_its_command)
 
 
 def read(plan: Outline) -> tuple[str, ...]:
@@ -39,6 +38,10 @@ def read(plan: Outline) -> tuple[str, ...]:
             seen.add(inner)
             pending += leaves(Outline(inner, plan.engine).steps)
     return tuple(sorted(filter(None, names)))
+
+
+def _table_or_folder(name: str) -> str | None:
+    return _folder(name) if "/" in name else short_name(name)
 
 
 def _folder(path: str) -> str | None:

@@ -14,6 +14,7 @@ from aqe_audit.sources.eventlog import events, kinds, messages, naming, plans
 from aqe_audit.sources.eventlog.application import Application
 from aqe_audit.sources.eventlog.reasons import with_printed_reasons
 from aqe_audit.sources.eventlog.stages import StageTally
+from aqe_audit.sources.eventlog.writes import written_by
 
 _MADE_AN_RDD = "aqeaudit.hook.Rdds.make("
 
@@ -199,6 +200,9 @@ class Execution:
             application_name=(application.settings or {}).get("spark.app.name"),
             execution_id=self.id,
         )
+        if capture.written_as and self.command:
+            target = written_by(self.command, application.settings or {})
+            capture = replace(capture, written_to=target)
         if self.details:
             capture = _with_own_name(capture, self.details, log_name)
         if error := self.error:

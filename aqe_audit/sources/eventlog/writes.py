@@ -9,7 +9,7 @@ from typing import Any
 
 from aqe_audit.plan import ADAPTIVE
 from aqe_audit.plan.info import PlanInfo
-from aqe_audit.sources.eventlog import events, kinds
+from aqe_audit.sources.eventlog import events, kinds, plans
 from aqe_audit.sources.faults import DamagedError
 from aqe_audit.sources.inputs import Input
 from aqe_audit.sources.streams import as_file
@@ -105,6 +105,13 @@ class Writes:
             return target
         paths = [path for path in self._delta_paths if path.endswith(end)]
         return _at("delta", paths[0]) if len(paths) == 1 else Target(target.name)
+
+
+def written_by(command: events.ExecutionStart, settings: Mapping[str, str]) -> str | None:
+    """The table or the path that a command writes, if the log tells."""
+    printed = plans.printed_plans(command.physical_plan_description, command, with_first=False)
+    name = _target(command.spark_plan_info, printed, settings).name
+    return None if name.startswith("what ") else name.removeprefix("the JDBC table ")
 
 
 def _target(top: PlanInfo, printed: str, settings: Mapping[str, str]) -> Target:
