@@ -117,7 +117,7 @@ def matrix(ctx: click.Context, /, workload: str, names: tuple[str, ...], **flags
     """Run one workload on several builds.
 
     A target is SPARK/ENGINE, such as 3.5/comet:0.12.0, or a name from the settings file.
-    Exits 1 if a later target has on Spark what the first has native.
+    Exits 1 if results differ, or a later target fails the gate with the first as its baseline.
     """
     from aqe_audit.cli import live
 

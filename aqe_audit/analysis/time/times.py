@@ -1,4 +1,10 @@
-"""Divide each stage's task time among the nodes that ran in it. See docs/blockers.md."""
+"""Divide each stage's task time among the nodes that ran in it.
+
+An operator first gets its own timers; of two for the same work, the larger counts. Next come the
+timers that include their inputs, such as a Python worker's, less what those inputs already have.
+The rest is shared out by the rows that each operator handled, weighted by its kind. The nodes of a
+stage add up to its task time, and never to more.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
