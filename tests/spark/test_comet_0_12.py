@@ -143,8 +143,9 @@ def test_a_cache_built_on_a_cache_keeps_its_base_and_storage_level_when_emptied(
     assert [(e.name, e.phase) for e in report.queries] == [
         ("w", "cold"),
         ("w", "warm"),
-        ("cache:u", None),
         ("cache:t", None),
+        ("cache:d", None),
+        ("cache:u", None),
     ]
     assert report.queries[0].work.tasks > report.queries[1].work.tasks
     spark.session.execute("DROP VIEW u")

@@ -111,8 +111,13 @@ def test_a_last_digit_of_a_function_is_no_alarm_even_as_text(compared):
 
 
 def test_many_rows_that_differ_within_the_tolerance_are_paired(compared):
+    sql = "SELECT 1767225600D * {} + id * {} FROM range(8000)"
+    assert compared(sql.format("1", 9), sql.format("1.0000000004D", 9)).same is True
+
+
+def test_many_rows_within_the_tolerance_of_each_other_are_no_alarm(compared):
     sql = "SELECT 1767225600D * {} + id FROM range(8000)"
-    assert compared(sql.format("1"), sql.format("1.0000000004D")).same is True
+    assert compared(sql.format("1"), sql.format("1.0000000004D")).same is None
 
 
 def test_a_function_that_spark_takes_for_deterministic_is_left_out_if_it_is_not(compared):

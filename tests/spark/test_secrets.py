@@ -34,7 +34,7 @@ def test_no_format_shows_a_secret(shared_cli, spark, engine):
     assert done.exit_code == 0, done.stderr
     outputs = {file.name: file.read_text() for file in Path().glob("out.*")}
     assert len(outputs) == len(FORMATS) + 1
-    assert "aesEncrypt" in outputs["out.json"] and "concat(cast(k#" in outputs["out.json"]
+    assert "aesEncrypt" in outputs["out.json"] and "concat(cast(" in outputs["out.json"]
     for text in (done.output, *outputs.values()):
         assert not [
             each

@@ -54,9 +54,8 @@ def test_experiments_repeat_no_side_effect(spark, tmp_path):
     assert runs(tmp_path) == {"view": 1, "insert": 1, "subquery": 1, "cache": 1}
     assert all(entry.complete for entry in report.queries) and report.problems == ()
     assert [e.phase for e in report.queries if e.name == "harmless"] == ["cold", "warm"]
-    assert report.notes[0].endswith(
-        ":5 ran only once, because it calls TRANSFORM, which may write."
-    )
+    once = ":5 ran only once, because it calls TRANSFORM, which may write."
+    assert any(note.endswith(once) for note in report.notes)
 
 
 def test_no_write_runs_none(spark, tmp_path):

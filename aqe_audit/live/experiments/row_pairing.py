@@ -18,6 +18,7 @@ VARIES = "it gives another result each time"
 _FIRST_BATCH, _BATCH, LARGEST_FETCH = 250_000, 4_000_000, 32_000_000
 _MOST_BATCHES = 100
 _TOO_MANY = "too many of its rows differ in their last digits to be paired"
+_TOO_CLOSE = "its rows differ so little from each other that they could not be paired"
 # A few tries only estimate a rounding error, so a value somewhat beyond it is not yet called wrong.
 _DOUBT = 100
 
@@ -40,19 +41,19 @@ def unmatched_rows(expected: Measurement, found: Measurement) -> Unmatched:
     one, other = expected.rows, found.rows
     left = Unmatched(columns=changed_columns(one, other))
     left.is_different = (one.rows, one.exact) != (other.rows, other.exact)
-    ours: Rows = []
-    theirs: Rows = []
+    crowded: set[int] = set()
     try:
         for batch in _batches([expected, found]):
-            ours, theirs = ours + batch[0], theirs + batch[1]
+            ours, theirs = left.expected + batch[0], left.found + batch[1]
             left.expected, left.found = without_matches(ours, theirs)
+            crowded |= _crowded(left.expected, theirs) | _crowded(left.found, ours)
+            rows = (*left.expected, *left.found)
             # The partner of a row near the edge of its bucket may come in a later batch.
-            if all(row.is_near_edge for row in (*left.expected, *left.found)):
-                ours, theirs = left.expected, left.found
-            elif left.is_different or not _have_rivals(left, ours, theirs):
+            if not all(row.is_near_edge or row.digest in crowded for row in rows):
                 break
-            elif sum(row.size for row in ours) > LARGEST_FETCH:
-                raise SparkError(_TOO_MANY)
+        else:
+            if any(row.digest in crowded for row in (*left.expected, *left.found)):
+                raise SparkError(_TOO_CLOSE)
     except SparkError:
         if not left.is_different:
             raise
@@ -60,10 +61,11 @@ def unmatched_rows(expected: Measurement, found: Measurement) -> Unmatched:
     return left
 
 
-def _have_rivals(left: Unmatched, ours: Rows, theirs: Rows) -> bool:
-    """Whether other rows took the partners of those left, as they may until their own arrive."""
-    lonely = (*without_matches(left.expected, theirs)[0], *without_matches(ours, left.found)[1])
-    return all(row.is_near_edge for row in lonely)
+def _crowded(left: Rows, others: Rows) -> set[int]:
+    """The digests of those with a close partner that another row took, perhaps wrongly."""
+    own = {tuple(_doubles(row)) for row in left}
+    lonely, _ = without_matches(left, [row for row in others if tuple(_doubles(row)) not in own])
+    return {row.digest for row in left} - {row.digest for row in lonely}
 
 
 def changed_columns(one: QueryResult, other: QueryResult) -> set[int]:
