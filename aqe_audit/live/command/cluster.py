@@ -104,7 +104,7 @@ class Submissions:
             try:
                 self._hadoop("org.apache.hadoop.fs.FsShell", fetch)
             except subprocess.CalledProcessError as error:
-                why = error.stderr.strip().rpartition("\n")[2]
+                why = next(reversed(re.findall(r"^\S.*", error.stderr, re.MULTILINE)), "")
                 raise AuditError(
                     f"The event log of {application} could not be fetched: {why}",
                     f"Check that the application started, and that this machine can read {folder}.",
@@ -122,13 +122,16 @@ class Submissions:
             f"<value>{escape(value)}</value></property>"
             for key, value in hadoop.items()
         )
-        # In a file, because any user can read a command line.
-        file = self._scratch / "hadoop.xml"
+        # In a file, because any user can read a command line. Hadoop's tools also insist on a file
+        # of this name, and the cluster's own comes earlier on the class path.
+        file = self._scratch / "hadoop" / "core-site.xml"
+        file.parent.mkdir(exist_ok=True)
         file.write_text(f"<configuration>{properties}</configuration>", encoding="utf-8")
-        home = self._build.spark.home
+        home, own = self._build.spark.home, os.environ.get("SPARK_DIST_CLASSPATH")
+        class_path = os.pathsep.join(filter(None, (own, str(file.parent))))
         subprocess.run(
             [home / "bin" / "spark-class", main, "-conf", file, *arguments],
-            env={**os.environ, "SPARK_HOME": str(home)},
+            env={**os.environ, "SPARK_HOME": str(home), "SPARK_DIST_CLASSPATH": class_path},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
