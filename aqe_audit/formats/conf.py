@@ -65,7 +65,7 @@ def _launch(settings: Mapping[str, str]) -> Iterator[str]:
 
 def _advice(report: Report) -> Iterator[str]:
     if report.tuning:
-        for remedy in report.tuning.candidate:
+        for remedy in report.tuning.candidate or report.tuning.kept:
             yield from _comments([remedy.gives_up])
             yield from _properties(remedy.settings)
     elif (advised := report.recommendation) and advised.results_compared:

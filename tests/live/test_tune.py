@@ -241,3 +241,13 @@ def test_the_command_that_finds_the_cause_has_the_jobs_packages_and_arguments(tm
         "aqe-audit run job.py --against-spark --spark 3.5 "
         "--conf=spark.jars.packages=a:b:1 --conf=k=v -- in.sql"
     )
+
+
+def test_a_report_of_an_earlier_tune_opens_with_its_runs_and_claims_no_gain(tune, cli):
+    saved = json.loads(tune("--repeatable", "--format=json").stdout)
+    earlier = ("spark_ms", "stock_ms", "tuned_ms", "engine_helps", "settings", "kept", "trials")
+    saved["tuning"] = {key: saved["tuning"][key] for key in earlier}
+    Path("earlier.json").write_text(json.dumps(saved | {"schema": 1}))
+    text = cli("inspect", "earlier.json").stdout
+    assert text.startswith("Can't tell: Comet with 1 setting was not confirmed")
+    assert (f"--conf {CONVERT}=true" in text, "25.0, 25.0" in text) == (True, True)
