@@ -283,7 +283,7 @@ COMET = Engine(
         "roundrobin.enabled": "rows go to other partitions",
     },
     unencrypted=Unencrypted(
-        # The two limits shuffle inside themselves.
+        # TakeOrderedAndProject and CollectLimit each run a shuffle that has no node in the plan.
         shuffles="Comet((Shuffle|Columnar)?Exchange|TakeOrderedAndProject|CollectLimit)",
         spilling="Comet(Sort|HashAggregate|SortMergeJoin)",
         no_spills=_NO_SPILLS,

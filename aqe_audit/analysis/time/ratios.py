@@ -11,7 +11,7 @@ from statistics import geometric_mean, variance
 
 from aqe_audit.report.ratio import Ratio
 
-# These four are standard deviations of the logarithm of a time, so 0.05 is about 5%.
+# The noise constants are standard deviations of the logarithm of a time, so 0.05 is about 5%.
 SESSIONS = 0.05
 """Between two identical sessions, on top of the noise within each: they compile other code."""
 APPLICATIONS = 0.25

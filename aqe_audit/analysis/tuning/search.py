@@ -17,7 +17,7 @@ _FIRST_STEPS = (
     Step("timing", None, reads_outputs=True),
     Step("screening", {}),
 )
-# With the second run on plain Spark, these give four runs a side.
+# Seven confirming runs and the second run on plain Spark give four timed runs on each side.
 _CONFIRMING_RUNS, _CONFIRMING_SHARE = 7, 0.75
 _RUNS_A_SIDE_TO_STOP_EARLY = 3
 

@@ -117,12 +117,12 @@ class CommandRun:
                 command.stop()
         if code is None or code < 0:
             self._stop(submissions)
-        total = Total(build.environment.engine or NO_ENGINE)
+        engine = build.environment.engine or NO_ENGINE
+        total = Total(engine)
         with self.problems.collecting():
             for log in submissions.event_logs() if code is not None else ():
-                total.add(
-                    result := audit_log(log, None, build.environment.engine or NO_ENGINE, None)
-                )
+                result = audit_log(log, None, engine, None)
+                total.add(result)
                 self.wall_ms += result.duration_ms
                 self.on_event_log(log)
             if code == 0 and not submissions.ids:

@@ -16,7 +16,7 @@ from aqe_audit.live.options import Options
 from aqe_audit.report import Entry, Recommendation, Remedy
 from aqe_audit.wording import listed
 
-# Each check is one more run of the workload.
+# Each check of the recommended settings is one more run of the workload.
 _MOST_CHECKS = 4
 
 

@@ -121,7 +121,7 @@ def in_turns(runnables: Mapping[Variant, Runnable]) -> dict[Variant, tuple[float
 
     others = [variant for variant in runnables if variant != AS_RUN]
     for variant in others:
-        # The query as it ran is one run ahead, the audit's own, and would look faster for that.
+        # The audit has already warmed up the unchanged query, so each variant is warmed up too.
         milliseconds(variant)
     samples: dict[Variant, tuple[float, ...]] = dict.fromkeys(runnables, ())
     while others:

@@ -19,6 +19,7 @@ from aqe_audit.sources.eventlog.writes import Target, Writes
 
 Read = Callable[[Target, frozenset[int]], QueryResult]
 _NONE = frozenset[int]()
+_ONLY_ON = "only the run on {} shows a write to it"
 
 
 @dataclass(frozen=True)
@@ -54,17 +55,16 @@ class Outputs:
             read = self._reading(stack)
             pairs = list(self._paired(writes))
             if any(then is None and now and now.format is None for then, now in pairs):
-                # The engine's own nodes may not say where they write. Plain Spark's did.
+                # A native write may not name its target, so read where plain Spark wrote.
                 pairs = [(then, now or then) for then, now in pairs if then or (now and now.format)]
             return tuple(self._compared(*pair, read) for pair in pairs)
 
     def _compared(self, on_spark: Target | None, target: Target | None, read: Read) -> Output:
-        if on_spark is None or target is None:
-            (only,), where = (
-                filter(None, (on_spark, target)),
-                "plain Spark" if on_spark else "the engine",
-            )
-            return Output(target=only.name, note=f"only the run on {where} shows a write to it")
+        if on_spark is None:
+            assert target is not None
+            return Output(target=target.name, note=_ONLY_ON.format("the engine"))
+        if target is None:
+            return Output(target=on_spark.name, note=_ONLY_ON.format("plain Spark"))
         expected = self._expected[on_spark]
         if expected.result is None:
             return Output(target=on_spark.name, note=expected.why_not)

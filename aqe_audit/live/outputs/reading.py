@@ -84,7 +84,7 @@ def reader(words: Sequence[str], build: Build, logged: Mapping[str, str]) -> Ite
         taken = ("spark.master", "spark.driver.extraClassPath")
         settings |= {key: known[key] for key in taken if key in known}
         if jars := known.get("spark.repl.local.jars") or known.get("spark.jars"):
-            # The jars of the packages that the command resolved are among them.
+            # These jars include the command's packages, so Spark need not resolve them again.
             settings |= {"spark.jars": jars, "spark.jars.packages": ""}
     settings |= {key: value for key, value in known.items() if key.startswith(_FOR_READING)}
     settings |= {**_EXACTLY, "spark.eventLog.enabled": "false"}

@@ -64,13 +64,13 @@ def _engine_settings(build: Build, flags: SubmitFlags, users: Mapping[str, str])
     assert build.jar and build.jar.engine.launch
     engine, jar, how = build.jar.engine, build.jar.path, build.jar.engine.launch
     settings, is_spark_4 = dict(how.settings), not build.spark.version.startswith("3.")
-    # The first entry is the copy that Spark ships, and the second serves on this machine.
+    # The class path names the jar that Spark ships to a container, and then the local one.
     class_path = os.pathsep.join([f"./{jar.name}", str(jar)])
     for role in ("driver", "executor"):
         settings[f"spark.{role}.extraClassPath"] = class_path
         settings[f"spark.{role}.extraJavaOptions"] = launch.java_options(how.java_options)
         if is_spark_4:
-            # Spark adds this one to a class path that the command line gives.
+            # Spark 4 appends defaultExtraClassPath even if the command sets a class path.
             both = os.pathsep.join([_SPARKS_OWN_CLASS_PATH, class_path])
             settings[f"spark.{role}.defaultExtraClassPath"] = both
     way = next((key for key in _WAYS_TO_SHIP if key not in flags.settings), _WAYS_TO_SHIP[0])
